@@ -1,0 +1,1 @@
+"""From what a tool wrote to a pool: same points, same classes."""

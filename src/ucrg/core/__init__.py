@@ -1,0 +1,1 @@
+"""The nouns of the project: legend, pool, calibration, decision, confusion counts."""

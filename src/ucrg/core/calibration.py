@@ -1,0 +1,96 @@
+"""Labelled plots: the only evidence that a method may learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.confusion import Confusion
+from ucrg.core.kernels import kernel, map_threads
+from ucrg.core.pool import Pool
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A pool with its reference labels.
+
+    Attributes:
+        labels: (N,) uint8 class indices; `NO_CLASS` for points that count nowhere.
+        plots: (N,) int32, the number of each point's plot, from 0.
+    """
+
+    pool: Pool
+    labels: Array
+    plots: Array
+
+    @staticmethod
+    def of_plot(pool: Pool, labels: Array) -> "Calibration":
+        return Calibration(pool, labels, np.zeros(len(pool), np.int32))
+
+    @staticmethod
+    def join(parts: Sequence["Calibration"]) -> "Calibration":
+        """The `parts` as one calibration, their plots kept apart."""
+        firsts = np.cumsum([0] + [part.plot_count for part in parts[:-1]]).tolist()
+        return Calibration(
+            Pool.join([part.pool for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.plots + first for part, first in zip(parts, firsts, strict=True)]),
+        )
+
+    @cached_property
+    def plot_count(self) -> int:
+        return int(self.plots.max(initial=0)) + 1
+
+    def take(self, rows: Array) -> "Calibration":
+        return Calibration(self.pool.take(rows), self.labels[rows], self.plots[rows])
+
+    def labelled(self) -> "Calibration":
+        """Without the points that count nowhere."""
+        rows = np.flatnonzero(self.labels != NO_CLASS)
+        return self if len(rows) == len(self.labels) else self.take(rows)
+
+    def confusion(self, predicted: Array) -> Confusion:
+        """How the (N,) `predicted` class indices compare with the labels."""
+        return Confusion.count(self.labels, predicted, self.pool.class_count)
+
+    def source_confusions(self) -> list[Confusion]:
+        """Each source's confusion matrix (Eq. 7)."""
+        return map_threads(self.confusion, self.pool.votes)
+
+    def sample(self, share: float, seed: int) -> Array:
+        """(N,) mask of `share` of each class in each plot, rounded up, drawn at random."""
+        sizes = np.zeros((self.plot_count, NO_CLASS + 1), np.int64)
+        _count_strata(self.plots, self.labels, sizes)
+        wanted = np.ceil(share * sizes - 1e-9).astype(np.int64)
+        wanted[:, NO_CLASS] = 0
+        draws = np.random.default_rng(seed).random(len(self.labels))
+        return _draw(self.plots, self.labels, sizes, wanted, draws)
+
+    def split(self, seed: int) -> tuple["Calibration", "Calibration"]:
+        """The fitting and the selection half (section 3.2). Odd points go to fitting."""
+        fitting = self.sample(0.5, seed)
+        return self.keeping(fitting), self.keeping(~fitting)
+
+    def keeping(self, mask: Array) -> "Calibration":
+        """The same points, with labels only where `mask` is set."""
+        return Calibration(self.pool, self.labels | (~mask * np.uint8(NO_CLASS)), self.plots)
+
+
+@kernel
+def _count_strata(plots: Array, labels: Array, sizes: Array) -> None:
+    for i in range(len(labels)):
+        sizes[plots[i], labels[i]] += 1
+
+
+@kernel
+def _draw(plots: Array, labels: Array, left: Array, wanted: Array, draws: Array) -> Array:
+    """Take each point with probability wanted / left: exact counts, every subset as likely."""
+    taken = np.empty(len(labels), np.bool_)
+    for i in range(len(labels)):
+        stratum = plots[i], labels[i]
+        taken[i] = draws[i] * left[stratum] < wanted[stratum]
+        wanted[stratum] -= taken[i]
+        left[stratum] -= 1
+    return taken

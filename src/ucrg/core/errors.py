@@ -1,0 +1,23 @@
+"""The one exception that ucrg raises on purpose, and the phrases that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UcrgError(ValueError):
+    """Input that ucrg cannot use. The message says where, what was found, and what to do."""
+
+
+def listing(items: Iterable[object], limit: int = 24) -> str:
+    """The items separated by commas, cut short after `limit`."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more if words else "none"
+
+
+def suggestion(wrong: str, allowed: Iterable[str]) -> str:
+    """A sentence that offers the nearest allowed word or, if none is near, all of them."""
+    by_lower_case = {word.lower(): word for word in allowed}
+    if nearest := get_close_matches(wrong.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {listing(by_lower_case.values())}."

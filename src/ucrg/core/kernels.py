@@ -1,0 +1,50 @@
+"""How compiled kernels are built and spread over the cores.
+
+Kernels are serial and release the GIL; ordinary threads run them side by side. Unlike Numba's
+own thread pool, that is safe to call from several threads and after a fork, and compiles faster.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Paste `function` into each kernel that calls it, where its constant arguments fold."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def thread_count() -> int:
+    """`UCRG_THREADS` if it is set, or else the cores that this process may use."""
+    stated = os.environ.get("UCRG_THREADS", "")
+    return max(1, int(stated)) if stated.isdecimal() else numba.config.NUMBA_DEFAULT_NUM_THREADS
+
+
+def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work` done on each item, side by side, with the results in order."""
+    items = list(items)
+    threads = min(thread_count(), len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads) as executor:
+        return list(executor.map(work, items))
+
+
+def map_spans(work: Callable[[int, int], Result], count: int, least: int = 32_768) -> list[Result]:
+    """`work(start, stop)` done on spans that cover `range(count)`, none shorter than `least`."""
+    spans = max(1, min(4 * thread_count(), count // least))
+    edges = [count * span // spans for span in range(spans + 1)]
+    return map_threads(lambda span: work(*span), pairwise(edges))

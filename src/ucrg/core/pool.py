@@ -1,0 +1,137 @@
+"""Several sources' scores for the same points and classes. A pool never holds labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array, frozen
+from ucrg.core.errors import UcrgError
+from ucrg.core.kernels import kernel, map_spans, map_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The aligned outputs of Eq. 1 and 2.
+
+    Attributes:
+        sources: The M names.
+        scores: One (N, K) float32 array per source. A row is in proportion to the source's
+            probabilities; an all-zero or NaN row means that the source abstains there.
+        xyz: (N, 3) coordinates in metres, where known.
+        height: (N,) metres above ground, where known.
+    """
+
+    sources: tuple[str, ...]
+    scores: tuple[Array, ...]
+    xyz: Array | None = None
+    height: Array | None = None
+
+    def __post_init__(self) -> None:
+        arrays = tuple(frozen(np.ascontiguousarray(q, np.float32)) for q in self.scores)
+        object.__setattr__(self, "scores", arrays)
+
+    def __len__(self) -> int:
+        return len(self.scores[0])
+
+    @property
+    def class_count(self) -> int:
+        return self.scores[0].shape[1]
+
+    @cached_property
+    def votes(self) -> Array:
+        """(M, N) each source's own prediction (Eq. 4), or `NO_CLASS` where it abstains."""
+        votes = np.empty((len(self.sources), len(self)), np.uint8)
+
+        def vote(start: int, stop: int) -> None:
+            for source, scores, own in zip(self.sources, self.scores, votes, strict=True):
+                if not _vote(scores[start:stop], own[start:stop]):
+                    raise UcrgError(
+                        f"source '{source}' holds negative or infinite scores, where it was "
+                        "fitted on probabilities. Pass the same kind of score as at fitting."
+                    )
+
+        map_spans(vote, len(self))
+        return votes
+
+    @cached_property
+    def attendance(self) -> tuple[Array, Array]:
+        """The (P, M) distinct sets of sources that are present, and (N,) each point's set."""
+        sets = np.ones((1, 0), bool)
+        set_of = np.zeros(len(self), np.int32)
+        for votes in self.votes:  # Each source splits every set in two; the empty halves go.
+            halves = 2 * set_of + (votes != NO_CLASS)
+            used = np.bincount(halves, minlength=2 * len(sets)) > 0
+            sets = np.column_stack([sets.repeat(2, axis=0), np.tile([False, True], len(sets))])
+            sets, set_of = sets[used], (np.cumsum(used, dtype=np.int32) - 1)[halves]
+        return sets, set_of
+
+    def probabilities(self) -> Array:
+        """(N, M, K) float32 rows that sum to 1, or to 0 where a source abstains."""
+        out = np.empty((len(self), len(self.sources), self.class_count), np.float32)
+
+        def scale(start: int, stop: int) -> None:
+            for s, (scores, votes) in enumerate(zip(self.scores, all_votes, strict=True)):
+                _scale(scores[start:stop], votes[start:stop], out[start:stop], s)
+
+        all_votes = self.votes
+        map_spans(scale, len(self))
+        return out
+
+    def take(self, rows: Array | slice) -> "Pool":
+        """The pool at `rows`: indices or a slice."""
+
+        def of(array: Array) -> Array:
+            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+
+        return Pool(
+            self.sources,
+            tuple(map_threads(of, self.scores)),
+            None if self.xyz is None else of(self.xyz),
+            None if self.height is None else of(self.height),
+        )
+
+    @staticmethod
+    def join(pools: Sequence["Pool"]) -> "Pool":
+        """The points of `pools`, one after another."""
+        if len(pools) == 1:
+            return pools[0]
+
+        def joined(arrays: Sequence[Array | None]) -> Array | None:
+            known = [array for array in arrays if array is not None]
+            return np.concatenate(known) if len(known) == len(arrays) else None
+
+        return Pool(
+            pools[0].sources,
+            tuple(np.concatenate(q) for q in zip(*(pool.scores for pool in pools), strict=True)),
+            joined([pool.xyz for pool in pools]),
+            joined([pool.height for pool in pools]),
+        )
+
+
+@kernel
+def _vote(scores: Array, votes: Array) -> bool:
+    """Fill `votes` with each row's first largest column; say whether all scores were valid."""
+    valid = True
+    for i in range(len(scores)):
+        best, top, total = 0, np.float32(0), np.float32(0)
+        for c in range(scores.shape[1]):
+            score = scores[i, c]
+            best = c if score > top else best
+            top = max(top, score)
+            total += score
+            valid &= not score < 0
+        valid &= total != np.inf
+        votes[i] = best if total > 0 else NO_CLASS
+    return valid
+
+
+@kernel
+def _scale(scores: Array, votes: Array, out: Array, source: int) -> None:
+    for i in range(len(scores)):
+        total = 0.0
+        for c in range(scores.shape[1]):
+            total += scores[i, c]
+        for c in range(scores.shape[1]):
+            out[i, source, c] = 0.0 if votes[i] == NO_CLASS else scores[i, c] / total

@@ -1,0 +1,1 @@
+"""The methods: each fits a calibration and returns a frozen fuser."""

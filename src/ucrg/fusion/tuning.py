@@ -1,0 +1,58 @@
+"""Choosing the gate's setting from calibration data alone (section 3.4)."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ucrg.core.arrays import Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.record import Record
+from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.weighted import sweep
+
+SEED = 7
+
+
+class Grid(Record):
+    """The search space Ω (Eq. 27). The defaults are those of Table 7."""
+
+    temperature: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+        (0.01, 0.03, 0.05, 0.10, 0.15), min_length=1
+    )
+    global_share: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
+        (0.0, 0.25, 0.5, 0.75, 1.0), min_length=1
+    )
+    gap_threshold: tuple[Annotated[float, Field(ge=0)], ...] = Field(
+        (0.0, 0.02, 0.05, 0.10), min_length=1
+    )
+
+    def settings(self, shrinkage: float) -> list[Setting]:
+        """Every setting, with τ changing slowest and γ fastest."""
+        return [
+            Setting(temperature=tau, global_share=beta, gap_threshold=gamma, shrinkage=shrinkage)
+            for tau, beta, gamma in product(self.temperature, self.global_share, self.gap_threshold)
+        ]
+
+
+def internal_scores(calibration: Calibration, settings: Sequence[Setting], seed: int) -> Array:
+    """μ of Eq. 28 for each setting: reliability from one half, mIoU on the other."""
+    fitting, selection = calibration.split(seed)
+    reliability = Reliability.measure(fitting)
+    gates = [Gate(reliability=reliability, setting=setting) for setting in settings]
+    return np.array([confusion.miou for confusion in sweep(gates, selection)])
+
+
+def tune(calibration: Calibration, settings: Sequence[Setting], seed: int = SEED) -> Gate:
+    """The gate with the first best setting (Eq. 29), and reliability from all the points."""
+    best = settings[internal_scores(calibration, settings, seed).argmax()]
+    return Gate(reliability=Reliability.measure(calibration), setting=best)
+
+
+def mean_regret(scores: Array) -> Array:
+    """(S,) objective of Eq. 33, from (D, S) internal scores μ_d of S settings on D data sets."""
+    best = scores.max(axis=1, keepdims=True)  # Eq. 31
+    return ((best - scores) / np.maximum(best, 1e-12)).mean(axis=0)  # Eq. 32

@@ -1,0 +1,266 @@
+"""Fusion by a table of weights, one per source and class (Eq. 23 to 25), and its one kernel."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.confusion import Confusion
+from ucrg.core.decision import Decision
+from ucrg.core.kernels import inlined, kernel, map_spans
+from ucrg.core.pool import Pool
+from ucrg.fusion.fuser import Fuser
+
+_BLOCK = 256  # Points that are weighed together, in vector registers and the nearest cache.
+_BATCH = 32_768  # Points whose labels are held at once for every table of a sweep.
+_CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
+_TINY, _HUGE = np.float32(1e-30), np.float32(1e30)
+_TIED = 1 - 1e-14
+
+
+class WeightedFuser(Fuser):
+    """A method that is a weight table. It says what the table is for any set of sources."""
+
+    @abstractmethod
+    def weights_among(self, present: Array) -> Array:
+        """(P, M, K) weights for each of the (P, M) sets of sources that are `present`."""
+
+    @property
+    def mixed_reliability(self) -> Array:
+        """(M, K) u of Eq. 16. The sources' scores, weighted by it, break ties."""
+        return self.reliability.mixed()
+
+    @property
+    def weights(self) -> Array:
+        """(M, K) weights where no source abstains; each column sums to 1."""
+        return self.weights_among(np.ones((1, len(self.reliability.by_class)), bool))[0]
+
+    def decide(self, pool: Pool) -> Decision:
+        return self._fuse(pool, scored=len(pool))
+
+    def label(self, pool: Pool) -> Array:
+        return self._fuse(pool, scored=0).labels
+
+    def _fuse(self, pool: Pool, scored: int) -> Decision:
+        labels = np.empty((1, len(pool)), np.uint8)
+        confidence = np.empty(scored, np.float32)
+        fused = np.empty((scored, pool.class_count), np.float32)
+        tiebreak = self.mixed_reliability[None]
+
+        def run(tables: Array, set_of: Array) -> bool:
+            def span(start: int, stop: int) -> bool:
+                rows = slice(start, stop)
+                scores = tuple(q[rows] for q in pool.scores)
+                out = labels[0, rows][None], confidence[rows], fused[rows]
+                return _fuse(scores, tables[None], set_of[rows], tiebreak, *out)
+
+            return all(map_spans(span, len(pool)))
+
+        # Finding who abstains where costs a pass over the scores, so hope that none does.
+        if not run(self.weights[None], np.empty(0, np.int32)):
+            present, set_of = pool.attendance
+            run(self.weights_among(present), set_of)
+        return Decision(labels[0], confidence, fused)
+
+
+def sweep(fusers: Sequence[WeightedFuser], labelled: Calibration) -> list[Confusion]:
+    """The confusion of each of `fusers`, all found in one pass over the points."""
+    labelled = labelled.labelled()
+    pool, k = labelled.pool, labelled.pool.class_count
+    present, set_of = np.ones((1, len(pool.sources)), bool), np.empty(0, np.int32)
+    if (pool.votes == NO_CLASS).any():
+        present, set_of = pool.attendance
+    rules = np.array([[f.mixed_reliability, *f.weights_among(present)] for f in fusers])
+    distinct = {rule.tobytes(): rule for rule in rules}
+    tables = np.array([rule[1:] for rule in distinct.values()])
+    tiebreak = np.array([rule[0] for rule in distinct.values()])
+    unscored = np.empty(0, np.float32), np.empty((0, k), np.float32)
+
+    def span(start: int, stop: int) -> Array:
+        counts = np.zeros((len(tables), k, k + 1), np.int64)
+        for first in range(start, stop, _BATCH):
+            rows = slice(first, min(first + _BATCH, stop))
+            truth = labelled.labels[rows]
+            labels = np.empty((len(tables), len(truth)), np.uint8)
+            scores = tuple(q[rows] for q in pool.scores)
+            _fuse(scores, tables, set_of[rows], tiebreak, labels, *unscored)
+            _tally(truth, labels, counts)
+        return counts
+
+    counts = dict(zip(distinct, np.sum(map_spans(span, len(pool)), axis=0), strict=True))
+    return [Confusion(counts[rule.tobytes()]) for rule in rules]
+
+
+@kernel
+def _tally(truth: Array, labels: Array, counts: Array) -> None:
+    """Add the (T, N) `labels` to (T, K, K + 1) `counts`; points that all tables agree on, once."""
+    none = np.uint8(counts.shape[1])
+    disputed = np.zeros(len(truth), np.bool_)
+    for t in range(1, len(labels)):
+        for i in range(len(truth)):
+            disputed[i] |= labels[t, i] != labels[0, i]
+    agreed = np.zeros(counts.shape[1:], np.int64)
+    for i in range(len(truth)):
+        if disputed[i]:
+            for t in range(len(labels)):
+                counts[t, truth[i], min(labels[t, i], none)] += 1
+        else:
+            agreed[truth[i], min(labels[0, i], none)] += 1
+    for t in range(len(labels)):
+        for a in range(none):
+            for b in range(none + 1):
+                counts[t, a, b] += agreed[a, b]
+
+
+@kernel
+def _fuse(
+    scores: tuple[Array, ...],
+    tables: Array,
+    set_of: Array,
+    tiebreak: Array,
+    labels: Array,
+    confidence: Array,
+    fused: Array,
+) -> bool:
+    """Fill (T, N) `labels` from T rules: (T, P, M, K) `tables` and (T, M, K) `tiebreak`.
+
+    `set_of` says which of the P tables each point takes. If it is empty, all sources are taken to
+    be present, and the kernel gives up and returns False on finding otherwise. `confidence` and
+    `fused` are filled unless they are empty.
+    """
+    count, k = scores[0].shape
+    q = np.ones((len(scores), k, _BLOCK), np.float32)
+    scale = np.empty((len(scores), _BLOCK), np.float32)
+    g, work = np.empty((k, _BLOCK), np.float32), np.empty((2, _BLOCK), np.float32)
+    complete, best = np.empty(_BLOCK, np.bool_), np.empty(_BLOCK, np.uint8)
+    exact = np.empty((2, k))
+    everyone = tables.shape[1] - 1  # If any point has every source, this is its set.
+
+    for first in range(0, count, _BLOCK):
+        n = min(_BLOCK, count - first)
+        for i in range(_BLOCK):
+            complete[i] = True
+        for s in range(len(scores)):
+            _load(scores[s][first : first + n], q[s], scale[s], complete, work[0])
+        if len(set_of) == 0 and np.count_nonzero(complete) < _BLOCK:
+            return False
+
+        for t in range(len(tables)):
+            _weigh(q, scale, tables[t, everyone], g)
+            if _choose(g, complete, best, work[0], work[1]):
+                for i in range(n):
+                    if best[i] == NO_CLASS:
+                        weights = tables[t, set_of[first + i] if len(set_of) else 0]
+                        best[i] = _settle(scores, first + i, weights, tiebreak[t], exact)
+                        for c in range(k):
+                            g[c, i] = exact[0, c]
+            out = labels[t, first : first + n]
+            for i in range(n):
+                out[i] = best[i]
+            if len(confidence):
+                _share(g, out, confidence[first:], fused[first:])
+    return True
+
+
+@kernel
+def _load(rows: Array, q: Array, scale: Array, complete: Array, least: Array) -> None:
+    """Turn (n, K) `rows` into (K, block) `q`, and find the factor that makes each sum to 1.
+
+    Points without a valid row are struck off `complete`.
+    """
+    k = rows.shape[1]
+    if k == 2:  # With a constant width, the compiler turns the copy into vector shuffles.
+        _transpose(rows, q, 2)
+    elif k == 3:
+        _transpose(rows, q, 3)
+    elif k == 4:
+        _transpose(rows, q, 4)
+    else:
+        _transpose(rows, q, k)
+    for i in range(_BLOCK):
+        scale[i] = least[i] = q[0, i]
+    for c in range(1, k):
+        for i in range(_BLOCK):
+            scale[i] += q[c, i]
+            least[i] = min(least[i], q[c, i])
+    for i in range(_BLOCK):
+        complete[i] &= (scale[i] > _TINY) & (scale[i] < _HUGE) & (least[i] >= np.float32(0))
+        scale[i] = np.float32(1) / scale[i]
+
+
+@inlined
+def _transpose(rows: Array, q: Array, k: int) -> None:
+    flat, out = rows.ravel(), q.ravel()
+    for i in range(len(rows)):
+        for c in range(k):
+            out[c * _BLOCK + i] = flat[i * k + c]
+
+
+@kernel
+def _weigh(q: Array, scale: Array, weights: Array, g: Array) -> None:
+    """Eq. 23 for a block."""
+    for c in range(len(g)):
+        for i in range(_BLOCK):
+            g[c, i] = 0
+        for s in range(len(q)):
+            weight = np.float32(weights[s, c])
+            for i in range(_BLOCK):
+                g[c, i] += weight * q[s, c, i] * scale[s, i]
+
+
+@kernel
+def _choose(g: Array, complete: Array, best: Array, top: Array, second: Array) -> bool:
+    """Eq. 25 for a block, with `NO_CLASS` where float32 cannot be sure; say if there is any."""
+    for i in range(_BLOCK):
+        top[i], second[i], best[i] = g[0, i], 0, 0
+    for c in range(1, len(g)):
+        for i in range(_BLOCK):
+            best[i] = max(best[i], np.uint8(c * (g[c, i] > top[i])))
+            second[i] = max(second[i], min(top[i], g[c, i]))
+            top[i] = max(top[i], g[c, i])
+    unsure = False
+    for i in range(_BLOCK):
+        sure = complete[i] & (second[i] < _CLEAR * top[i]) & (top[i] > _TINY)
+        best[i] = best[i] if sure else NO_CLASS
+        unsure |= not sure
+    return unsure
+
+
+@kernel
+def _settle(scores: tuple[Array, ...], i: int, weights: Array, tiebreak: Array, g: Array) -> int:
+    """Decide point `i` in float64, by the rules for abstention and ties; its scores go in g[0]."""
+    k, present = g.shape[1], False
+    g[:] = 0
+    for s in range(len(scores)):
+        q, total = scores[s], 0.0
+        for c in range(k):
+            total += q[i, c]
+        if total > 0:
+            present = True
+            for c in range(k):
+                g[0, c] += weights[s, c] * (q[i, c] / total)
+                g[1, c] += tiebreak[s, c] * (q[i, c] / total)
+    top, best = 0.0, -1
+    for c in range(k):
+        top = max(top, g[0, c])
+    for c in range(k):
+        if g[0, c] >= _TIED * top and (best < 0 or _TIED * g[1, c] > g[1, best]):
+            best = c
+    for c in range(k):  # Relative to the top score, which float32 could round to nothing.
+        g[0, c] = g[0, c] / top if top > 0 else g[1, c]
+    return best if present else NO_CLASS
+
+
+@kernel
+def _share(g: Array, labels: Array, confidence: Array, fused: Array) -> None:
+    """Each class's share of the (K, block) scores `g`, and that of the chosen class."""
+    for i in range(len(labels)):
+        total = np.float32(0)
+        for c in range(len(g)):
+            total += g[c, i]
+        scale = np.float32(1) / total if total > 0 else np.float32(0)
+        for c in range(len(g)):
+            fused[i, c] = min(g[c, i] * scale, np.float32(1))
+        confidence[i] = fused[i, labels[i]] if total > 0 else 0

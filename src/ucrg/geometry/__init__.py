@@ -1,0 +1,1 @@
+"""Where points are: neighbours, voxels and the ground."""

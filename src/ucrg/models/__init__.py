@@ -1,0 +1,1 @@
+"""Classifiers that make sources from labelled clouds."""
