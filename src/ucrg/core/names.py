@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
 
 
@@ -15,3 +16,16 @@ def find(wanted: str, names: Iterable[str]) -> str | None:
     """The one of `names` that is `wanted`: to the letter if there is one, or else the first alike."""
     alike = [name for name in names if plain(name) == plain(wanted)]
     return wanted if wanted in alike else next(iter(alike), None)
+
+
+def one_word(name: str) -> str:
+    """`name` as a header that splits on spaces, commas or semicolons can hold it."""
+    return re.sub(r"[\s,;|\"]+", "_", name)
+
+
+def shortened(name: str, position: int) -> str:
+    """`name` within the 32 bytes that LAS allows; if cut, its `position` keeps it distinct."""
+    if len(name.encode()) <= LONGEST_NAME:
+        return name
+    tag = f"_{position}"
+    return name.encode()[: LONGEST_NAME - len(tag)].decode(errors="ignore") + tag

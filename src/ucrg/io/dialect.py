@@ -1,0 +1,49 @@
+"""How a text file separates its cells and writes its numbers."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?:#|//))"""
+"""A row with nothing but separators, or a comment."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A `separator` of " " stands for any run of spaces and tabs."""
+
+    separator: str = " "
+    decimal: str = "."
+    newline: bytes = b"\n"
+
+    @staticmethod
+    def of(rows: Sequence[str], newline: bytes) -> "Dialect":
+        """The dialect under which `rows` are most nearly all numbers."""
+
+        def merit(dialect: Dialect) -> tuple[float, int]:
+            cells = [cell for row in rows for cell in dialect.cells(row) if cell]
+            numbers = sum(map(dialect.is_number, cells))
+            return numbers / max(len(cells), 1), numbers
+
+        return max((Dialect(s, d, newline) for s in ",;\t| " for d in ".,"), key=merit)
+
+    def cells(self, row: str) -> list[str]:
+        if self.separator == " ":
+            row = " ".join(row.split())
+        cells = next(csv.reader([row[:100_000]], delimiter=self.separator, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+
+    def is_number(self, cell: str) -> bool:
+        point = re.escape(self.decimal)
+        digits = rf"\d+\.|\d*{point}?\d+" if self.decimal == "." else rf"\d*{point}?\d+"
+        return bool(re.fullmatch(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)", cell))
+
+    def around_cell(self, position: int) -> str:
+        """A pattern that captures what comes `before` and `after` the cell at `position`."""
+        if self.separator == " ":
+            lead, cell, gap = r"\s*", r'(?:"[^"]*"|\S+)', r"\s+"
+        else:
+            gap = f"[{self.separator}]"
+            lead, cell = "", rf'(?:(?:"[^"]*")+|[^{self.separator}]*)'
+        return rf"^(?P<before>{lead}(?:{cell}{gap}){{{position}}}){cell}(?P<after>.*)$"

@@ -1,0 +1,105 @@
+"""The Point Cloud Library's PCD. ASCII and binary stream; compressed files are read whole."""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pypcd4
+
+from ucrg.io.base import Added, Batches, Chunk, CloudFile
+from ucrg.io.dialect import Dialect
+from ucrg.io.lines import Lines
+from ucrg.io.records import Fields, RecordChunk, filled, read_records, widened
+
+_LZF_BEST_RATIO = 88
+
+
+class PcdFile(CloudFile):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            opening = file.read(1 << 16)
+            length = file.seek(0, 2)
+        try:
+            if not (end := re.search(rb"(?m)^DATA .*\n", opening)):
+                raise ValueError("no DATA line")
+            self._start = end.end()
+            header = opening[: self._start].decode(errors="replace").splitlines()
+            self._meta = pypcd4.MetaData.parse_header(header)
+            if sum(self._meta.count) > len(opening):
+                raise ValueError("more values a point than the file has bytes")
+            dtype = self._meta.build_dtype()
+        except (ValueError, KeyError, IndexError) as error:
+            cause = " ".join(str(error).split()[:12])
+            raise self.fault(f"not a PCD file ({cause}). Export it again.") from error
+        self.fields = {name: dtype[name] for name in dtype.names}
+        self._encoding, body = self._meta.data.value, length - self._start
+        if self._encoding == "binary" and body < self.count * dtype.itemsize:
+            raise self.truncated(self.count, body // dtype.itemsize)
+        if self._encoding == "binary_compressed" and self.count:
+            packed, unpacked = struct.unpack("<II", opening[self._start :][:8].ljust(8, b"\xff"))
+            if packed + 8 > body or not (
+                self.count * dtype.itemsize == unpacked <= _LZF_BEST_RATIO * packed
+            ):
+                raise self.fault("its compressed points are cut short. Copy or export it again.")
+
+    @property
+    def count(self) -> int:
+        return self._meta.points
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self, self._start, tuple(self.fields), Dialect())
+
+    def _read(self, size: int) -> Iterator[Chunk]:
+        if self._encoding == "ascii":
+            return self._lines.chunks(size, self.count)
+        if self._encoding == "binary":
+            return read_records(self.path, self._start, self.fields, self.count, size)
+        try:
+            records = pypcd4.PointCloud.from_path(self.path).pc_data
+        except (ValueError, RuntimeError, TypeError) as error:
+            raise self.fault("its compressed points are damaged. Export it again.") from error
+        records = records.view(list(self.fields.items()))
+        return (RecordChunk(records[i : i + size]) for i in range(0, self.count, size))
+
+    def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
+        fields, meta = widened(self.fields, added), self._meta
+        new = [name for name in fields if name not in self.fields]
+        firsts = np.cumsum([0, *meta.count, *[1] * len(new)])[:-1]
+        types = [list(fields.values())[first] for first in firsts]
+        meta = meta.derive(
+            fields=(*meta.fields, *new),
+            count=(*meta.count, *[1] * len(new)),
+            size=tuple(dtype.itemsize for dtype in types),
+            type=tuple(dtype.kind.upper() for dtype in types),
+        )
+        if self._encoding == "binary_compressed":
+            blocks = [filled(chunk, values, fields) for chunk, values in batches]
+            records = np.concatenate([np.empty(0, list(fields.items())), *blocks])
+            pypcd4.PointCloud(meta, records.view(meta.build_dtype())).save(out, meta.data)
+            return
+        out.write(meta.compose_header().encode())
+        if self._encoding == "ascii":
+            self._lines.copy(out, added, batches)
+        else:
+            out.writelines(filled(chunk, values, fields).data for chunk, values in batches)
+
+
+def write_pcd(out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches) -> None:
+    """A new binary PCD."""
+    meta = pypcd4.MetaData(
+        fields=tuple(re.sub(r"\W+", "_", name) for name in fields),
+        size=tuple(dtype.itemsize for dtype in fields.values()),
+        type=tuple(dtype.kind.upper() for dtype in fields.values()),
+        count=(1,) * len(fields),
+        points=count,
+        width=count,
+        data=pypcd4.Encoding.BINARY,
+    )
+    out.write(meta.compose_header().encode())
+    out.writelines(filled(chunk, values, fields).data for chunk, values in batches)

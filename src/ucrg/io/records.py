@@ -1,0 +1,55 @@
+"""Fixed-size binary records, as in binary PLY and PCD."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ucrg.core.arrays import Array
+from ucrg.core.names import find
+from ucrg.io.base import Added, Chunk
+
+Fields = Mapping[str, np.dtype[Any]]
+
+
+class RecordChunk(Chunk):
+    def __init__(self, records: Array) -> None:
+        self.records = records
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def column(self, name: str) -> Array:
+        return self.records[name]
+
+
+def read_records(path: Path, start: int, fields: Fields, count: int, size: int) -> Iterator[Chunk]:
+    """`count` records from byte `start`, `size` at a time."""
+    with path.open("rb") as file:
+        file.seek(start)
+        for first in range(0, count, size):
+            yield RecordChunk(np.fromfile(file, list(fields.items()), min(size, count - first)))
+
+
+def target_names(fields: Sequence[str] | Fields, added: Sequence[Added]) -> dict[str, str]:
+    """The field that each added column goes to: an existing one of that name, or a new one."""
+    return {column.name: find(column.name, fields) or column.name for column in added}
+
+
+def widened(fields: Fields, added: Sequence[Added]) -> dict[str, np.dtype[Any]]:
+    """`fields` with the added columns. One that exists keeps its type if that is wide enough."""
+    out = dict(fields)
+    for column, name in zip(added, target_names(fields, added).values(), strict=True):
+        if name not in out or not np.can_cast(column.dtype, out[name]):
+            out[name] = column.dtype
+    return out
+
+
+def filled(chunk: Chunk, values: Mapping[str, Array], fields: Fields, order: Any = "<") -> Array:
+    """Records of `fields` in byte `order`, from `values` where it has them and else `chunk`."""
+    new = {find(name, fields): column for name, column in values.items()}
+    records = np.empty(len(chunk), np.dtype(list(fields.items())).newbyteorder(order))
+    for name in fields:
+        records[name] = new[name] if name in new else chunk.column(name)
+    return records

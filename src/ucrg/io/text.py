@@ -1,0 +1,150 @@
+"""Delimited text: CSV, XYZ, PTS and CloudCompare's ASCII, with or without a header."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ucrg.core.names import find, one_word
+from ucrg.io.base import Added, Batches, Chunk, CloudFile
+from ucrg.io.dialect import EMPTY_ROW, Dialect
+from ucrg.io.lines import Lines, write_records
+from ucrg.io.records import Fields, filled, target_names
+
+_SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 18, 40
+_AXIS = re.compile(r"(?i)([xyz])\s*[(\[].*[)\]]")  # "X (m)"
+
+
+class TextFile(CloudFile):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        raw, newline = self._opening_lines()
+        texts = [line.decode("utf-8-sig", errors="replace").strip("\r\n") for line in raw]
+        filled_rows = [i for i, text in enumerate(texts) if not re.match(EMPTY_ROW, text)]
+        probe = filled_rows[len(filled_rows) // 2 :][:_SAMPLE_ROWS]
+        dialect = Dialect.of([texts[i] for i in probe], newline)
+        typical = [dialect.cells(texts[i]) for i in probe]
+        width = Counter(map(len, typical)).most_common(1)[0][0] if typical else 0
+        typical = [cells for cells in typical if len(cells) == width]
+        numeric = [any(dialect.is_number(cells[c]) for cells in typical) for c in range(width)]
+
+        def is_data(text: str) -> bool:
+            cells = dialect.cells(text)
+            if _names_axes(cells) or (width > 1 and sum(map(bool, cells)) == 1 < sum(numeric)):
+                return False
+            numbers = [dialect.is_number(cell) for cell in cells]
+            opens_alike = any(a and b for a, b in zip(numbers[:1], numeric, strict=False))
+            return numbers == numeric or (opens_alike and 2 * sum(numbers) > sum(numeric))
+
+        first = next((i for i in filled_rows if is_data(texts[i])), None)
+        if first is None or not any(numeric):
+            raise self.fault(
+                "it has no rows of numbers. Expected a point per line, with values separated by "
+                "spaces, tabs, commas or semicolons, and no units or thousands separators."
+            )
+        self._preamble = raw[:first]
+        self._header_row, names = self._header(texts[:first], dialect, width)
+        counts = [
+            text for text in texts[:first] if re.fullmatch(r"\s*\d+\s*", text) and width >= 3
+        ]
+        self._stated_count = int(counts[-1]) if counts else None
+
+        bom = len(codecs.BOM_UTF8) * (first == 0 and raw[0].startswith(codecs.BOM_UTF8))
+        self._lines = Lines(self, bom + sum(map(len, self._preamble)), names, dialect)
+        worded = [not numeric[c] and any(cells[c] for cells in typical) for c in range(width)]
+        self._worded = tuple(name for name, words in zip(names, worded, strict=True) if words)
+        self.fields = {
+            name: np.dtype("f8")
+            for c, name in enumerate(names)
+            if numeric[c] or (not worded[c] and name != str(c))
+        }
+        self.tables = {"": tuple(self.fields)} if self._header_row is None else {}
+        if broken := [name for name in self._worded if find(name, "xyz")]:
+            raise self.fault(
+                f"column '{broken[0]}' holds {typical[0][names.index(broken[0])]!r}, expected a "
+                "number with no unit or thousands separator. Save plain numbers."
+            )
+
+    def _opening_lines(self) -> tuple[list[bytes], bytes]:
+        with self.path.open("rb") as file:
+            sample = file.read(_SAMPLE_BYTES)
+        if b"\0" in sample:
+            raise self.fault("it is UTF-16 or binary, expected plain text. Save it as UTF-8.")
+        lines = sample.splitlines(keepends=True)[: -1 if len(sample) == _SAMPLE_BYTES else None]
+        newline = next((end for end in (b"\r\n", b"\n", b"\r") if end in sample), b"\n")
+        return lines[:400], newline
+
+    def _header(
+        self, texts: list[str], dialect: Dialect, width: int
+    ) -> tuple[int | None, tuple[str, ...]]:
+        """Which of the lines above the data names the columns, and the names."""
+        rows = {i: dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text)) for i, text in enumerate(texts)}
+        with_axes = [i for i, cells in rows.items() if _names_axes(cells)]
+        fitting = [
+            i
+            for i, cells in rows.items()
+            if len(cells) == width
+            and 2 * sum(bool(cell) and not dialect.is_number(cell) for cell in cells) > width
+        ]
+        if not with_axes and not fitting:
+            return None, tuple(map(str, range(width)))
+        row = (with_axes or fitting)[-1]
+        cells = rows[row]
+        if len(cells) not in (width, width - 1) or (len(cells) < width and dialect.separator == " "):
+            raise self.fault(
+                f"its header names {len(cells)} columns, but its rows have {width} values. If a "
+                "name holds the separator, or commas mark both decimals and columns, save it "
+                "with semicolons between the columns."
+            )
+        self._missing_names = width - len(cells)
+        names = [_bare(cell) or str(c) for c, cell in enumerate([*cells, ""][:width])]
+        if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+            raise self.fault(f"two columns are called '{repeated[0]}'. Rename one.")
+        return row, tuple(names)
+
+    @cached_property
+    def count(self) -> int:
+        count = self._lines.count()
+        if self._stated_count not in (None, count):
+            raise self.truncated(self._stated_count or 0, count)
+        return count
+
+    def text_fields(self) -> tuple[str, ...]:
+        return self._worded
+
+    def _read(self, size: int) -> Iterator[Chunk]:
+        return self._lines.chunks(size)
+
+    def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
+        names, dialect = self._lines.names, self._lines.dialect
+        for row, line in enumerate(self._preamble):
+            if row == self._header_row:
+                new = [name for name in target_names(names, added).values() if name not in names]
+                text = "".join(dialect.separator + n for n in [""] * self._missing_names + new)
+                line = line.rstrip(b"\r\n") + text.encode() + dialect.newline
+            out.write(line)
+        self._lines.copy(out, added, batches)
+
+
+def write_text_cloud(
+    out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches
+) -> None:
+    """A new text file: CSV with a header, PTS with a count, or else CloudCompare's layout."""
+    dialect = Dialect("," if suffix == ".csv" else " ")
+    names = dialect.separator.join(map(one_word, fields))
+    out.write(({".csv": names, ".pts": str(count)}.get(suffix, f"//{names}") + "\n").encode())
+    for chunk, values in batches:
+        write_records(out, filled(chunk, values, fields, "="), dialect)
+
+
+def _bare(name: str) -> str:
+    return match[1] if (match := _AXIS.fullmatch(name)) else name
+
+
+def _names_axes(cells: Sequence[str]) -> bool:
+    return all(find(axis, map(_bare, cells)) for axis in "xyz")
