@@ -1,0 +1,115 @@
+"""Catching a wrong class mapping on the calibration plots, where it would pass for a bad model."""
+
+import json
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ucrg.align.decoder import Decoder
+from ucrg.align.spec import Meaning, names_of
+from ucrg.core.arrays import NO_CLASS, Array
+
+_ENOUGH, _SAMPLED = 50, 100_000
+_GOOD, _POOR = 0.35, 0.5  # Cohen's κ under the better mapping; the share of it under the study's.
+
+
+class Audit:
+    """Counts the true classes under each of a source's own codes or columns."""
+
+    def __init__(self) -> None:
+        self._truth_under: dict[int, Array] = {}
+
+    def add(self, decoder: Decoder, values: Array, labels: Array) -> None:
+        step, k = len(labels) // _SAMPLED + 1, len(decoder.legend)
+        channels, labels = decoder.channels(values[::step]), labels[::step]
+        counted = (labels != NO_CLASS) & (channels == np.rint(channels)) & np.isfinite(channels)
+        channels, labels = channels[counted], labels[counted]
+        for channel in np.unique(channels)[:NO_CLASS]:
+            counts = np.bincount(labels[channels == channel], minlength=k) * step
+            self._truth_under[int(channel)] = self._truth_under.get(int(channel), 0) + counts
+
+    def check(self, source: str, decoder: Decoder) -> None:
+        """Stop if a permutation or an off-by-one turns a poor source into a good one."""
+        stated, layout = dict(decoder.meanings), decoder.layout
+        if layout.columns and layout.rest:
+            stated[len(stated)] = layout.rest
+        elif layout.rest is not None:
+            stated = dict.fromkeys(self._truth_under, layout.rest) | stated
+        counts = dict(sorted(self._truth_under.items()))
+        if sum(row.sum() for row in counts.values()) < _ENOUGH:
+            return
+        groups = decoder.groups
+        rivals = [_best_permutation(counts, stated, groups)]
+        if not layout.columns:
+            rivals += [{code: stated.get(code + by, ()) for code in counts} for by in (1, -1)]
+        before = _agreement(counts, stated, groups)
+        better = max(rivals, key=lambda rival: _agreement(counts, rival, groups).sum())
+        after = _agreement(counts, better, groups)
+        moved = ~np.isclose(before, after)
+        if not moved.any() or after[moved].mean() < _GOOD:
+            return
+        if before[moved].mean() > _POOR * after[moved].mean():
+            return
+        raise layout.file.fault(
+            f"the classes of source '{source}' look wrongly mapped. On the calibration plots the "
+            f"classes concerned agree with the labels at κ = {before[moved].mean():.2f}, but at "
+            f"{after[moved].mean():.2f} with this in [sources.{_key(source)}]:\n\n"
+            f"{_as_toml(better, decoder)}\n\nIf the mapping is right, set check_mapping = false."
+        )
+
+
+def _kappa(said: Array, truth: Array, group: Meaning) -> float:
+    """Agreement beyond chance on `group`, from (K,) true classes where it was `said`, and in all."""
+    hits, claimed, actual = said[list(group)].sum(), said.sum(), truth[list(group)].sum()
+    chance = claimed * (actual / max(truth.sum(), 1))
+    room = claimed + actual - 2 * chance
+    return float(2 * (hits - chance) / room) if room > 1e-9 else 0.0
+
+
+def _tallies(
+    counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
+) -> tuple[list[Array], Array]:
+    """True classes under each group and in all, leaving out classes that the source lacks."""
+    truth = np.sum(list(counts.values()), axis=0)
+    known = np.isin(np.arange(len(truth)), [c for group in groups for c in group])
+    under = [[row for code, row in counts.items() if mapping.get(code) == g] for g in groups]
+    return [known * sum(rows, 0 * truth) for rows in under], known * truth
+
+
+def _agreement(
+    counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
+) -> Array:
+    said, truth = _tallies(counts, mapping, groups)
+    return np.array([_kappa(own, truth, group) for own, group in zip(said, groups, strict=True)])
+
+
+def _best_permutation(
+    counts: Mapping[int, Array], stated: Mapping[int, Meaning], groups: list[Meaning]
+) -> dict[int, Meaning]:
+    said, truth = _tallies(counts, stated, groups)
+    gains = np.array([[_kappa(own, truth, group) for group in groups] for own in said])
+    if (gains.diagonal() >= gains.max(axis=1)).all():
+        return dict(stated)
+    from scipy.optimize import linear_sum_assignment
+
+    _, order = linear_sum_assignment(gains + 1e-6 * np.eye(len(groups)), maximize=True)
+    return {code: groups[order[groups.index(m)]] if m else m for code, m in stated.items()}
+
+
+def _as_toml(mapping: Mapping[int, Meaning], decoder: Decoder) -> str:
+    def value(meaning: Meaning) -> str:
+        names = names_of(meaning, decoder.legend)
+        return json.dumps(names[0] if len(names) == 1 else names, ensure_ascii=False)
+
+    columns = list(decoder.layout.columns)
+    keys = dict(enumerate(columns)) or {code: str(code) for code in mapping}
+    listed = [c for c in sorted(keys) if columns or mapping[c] or c not in (-1, NO_CLASS)]
+    text = "classes = { " + ", ".join(f"{_key(keys[c])} = {value(mapping[c])}" for c in listed) + " }"
+    if columns and len(mapping) > len(columns):
+        text += f"\nrest = {value(mapping[len(columns)])}"
+    return text
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -1,0 +1,84 @@
+"""Finding, for each point of a cloud, a source's values."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from ucrg.align.layout import Layout
+from ucrg.align.nearest import Nearest
+from ucrg.align.rows import RowOrder, find_row_order
+from ucrg.align.scan import Located, Scan
+from ucrg.core.arrays import Array
+from ucrg.core.record import Record
+from ucrg.io.base import Chunk
+
+
+class Matching(Record):
+    """How a source was laid on a cloud. Lengths are metres."""
+
+    by: Literal["own fields", "row", "verified row", "nearest point"]
+    shift: tuple[float, float, float] | None = None
+    reach: float | None = None
+
+
+class Matcher:
+    """Follows one pass over a cloud, chunk by chunk.
+
+    Coordinates, where the source has them, are compared at every row. A row that disagrees is
+    looked up among all the source's points, so the result is the same at any chunk size.
+    """
+
+    def __init__(
+        self, cloud: Scan, layout: Layout, offset: Array | None, reach: float | None, size: int
+    ) -> None:
+        self._cloud, self._layout, self._reach = cloud, layout, reach
+        self._own = layout.file is cloud.file
+        self._rows: Iterator[Chunk] = iter(()) if self._own else layout.file.chunks(size)
+        self._source: Located | None = None
+        self._order: RowOrder | None = None
+        self._nearest: Nearest | None = None
+        self._strays = 0
+        if layout.axes and not self._own:
+            self._source = Located(layout.file, layout.axes, cloud.units)
+            self._shift = None if offset is None else offset * self._source.units.scale
+            if layout.file.count == cloud.file.count:
+                heads = cloud.first_points(), self._source.first_points()
+                self._order = find_row_order(*heads, self._shift)
+
+    @property
+    def needs_coordinates(self) -> bool:
+        return self._source is not None
+
+    def values(self, chunk: Chunk, xyz: Array | None) -> Array:
+        """The layout's values for the next `chunk` of the cloud, whose points are at `xyz`."""
+        if self._source is None or xyz is None:
+            return self._layout.values(chunk if self._own else next(self._rows))
+        if self._order is None:
+            self._strays += len(xyz)
+            return self._search(self._source, self._shift).values(xyz)
+        rows = next(self._rows)
+        values = self._layout.values(rows)
+        strays = np.flatnonzero(~self._order.agrees(xyz, self._source.xyz(rows)))
+        if len(strays):
+            self._strays += len(strays)
+            values = values.copy()
+            values[strays] = self._search(self._source, self._order.shift).values(xyz[strays])
+        return values
+
+    def finish(self) -> Matching:
+        """After the last chunk. Refuses a source that turned out to be of another cloud."""
+        if self._source is None:
+            return Matching(by="own fields" if self._own else "row")
+        used = self._nearest or self._order
+        shift = tuple(used.shift.round(4)) if used and used.shift.any() else None
+        if self._nearest is None:
+            return Matching(by="verified row", shift=shift)
+        if 2 * self._strays > self._cloud.file.count:
+            self._nearest.verify()
+        return Matching(by="nearest point", shift=shift, reach=round(self._nearest.reach, 4))
+
+    def _search(self, source: Located, shift: Array | None) -> Nearest:
+        if self._nearest is None:
+            self._nearest = Nearest(self._cloud, source, self._layout, shift, self._reach)
+        return self._nearest

@@ -1,0 +1,66 @@
+"""What a study says about one source."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.legend import Legend
+from ucrg.core.names import find
+from ucrg.core.record import Record
+
+FieldName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+"""A field's name, or a column's position from 0."""
+
+ClassNames = Annotated[
+    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
+
+Meaning = tuple[int, ...]
+"""The classes that a column or code stands for: one, several (a coarse class), or none."""
+
+
+class SourceSpec(Record):
+    """One `[sources.NAME]` table. With neither `path` nor `files`, it is fields of the cloud."""
+
+    path: str | None = None
+    files: dict[str, str] = {}
+    preset: str | None = None
+
+    label_field: FieldName | None = None
+    confidence_field: FieldName | None = None
+    array: str | None = None
+    classes: dict[str, ClassNames] = {}
+    rest: ClassNames | None = None
+    kind: Literal["probabilities", "logits"] | None = None
+    full_scale: float | None = Field(None, gt=0)
+    abstain_where_zero: tuple[FieldName, ...] = ()
+    check_mapping: bool = True
+
+    offset: tuple[float, float, float] | str | None = None
+    max_distance: float | None = Field(None, gt=0)
+
+    weight: float | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.confidence_field and not (self.label_field or self.preset):
+            raise ValueError("confidence_field needs the label_field that it belongs to")
+        return self
+
+
+def meaning_of(names: tuple[str, ...], legend: Legend) -> Meaning:
+    """The class indices of `names`, where "none" stands for no class."""
+    indices = set()
+    for name in names:
+        if found := find(name, legend.names):
+            indices.add(legend.names.index(found))
+        elif name.lower() != "none":
+            raise UcrgError(
+                f"'{name}' is not a class of the study. {suggestion(name, [*legend.names, 'none'])}"
+            )
+    return tuple(sorted(indices))
+
+
+def names_of(meaning: Meaning, legend: Legend) -> tuple[str, ...]:
+    return tuple(legend.names[index] for index in meaning) or ("none",)
