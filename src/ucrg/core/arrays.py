@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -15,3 +16,8 @@ def frozen(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def finite(xyz: Array) -> Array:
+    """Without the points that have no position, as organised PCD files hold."""
+    return xyz if np.isfinite(xyz).all() else xyz[np.isfinite(xyz).all(axis=1)]

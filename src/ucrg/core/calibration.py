@@ -43,6 +43,11 @@ class Calibration:
     def plot_count(self) -> int:
         return int(self.plots.max(initial=0)) + 1
 
+    def rows_by_plot(self) -> list[Array]:
+        """The rows of each plot that has any."""
+        order = np.argsort(self.plots, kind="stable")
+        return [rows for rows in np.split(order, np.bincount(self.plots).cumsum()) if len(rows)]
+
     def take(self, rows: Array) -> "Calibration":
         return Calibration(self.pool.take(rows), self.labels[rows], self.plots[rows])
 

@@ -1,6 +1,7 @@
 """The one exception that ucrg raises on purpose, and the phrases that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -21,3 +22,15 @@ def suggestion(wrong: str, allowed: Iterable[str]) -> str:
     if nearest := get_close_matches(wrong.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     return f"Choose from: {listing(by_lower_case.values())}."
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Around an import from an optional extra: if it is missing, say how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UcrgError(
+            f"{purpose} needs the '{extra}' extra ({error}). In ucrg's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from None

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -27,10 +28,27 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
+def _trailing_zeros(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
+
+    return word(word), emit
+
+
+lowest_set_bit: Callable[[Any], int] = intrinsic(_trailing_zeros)
+"""Inside a kernel: the position of the lowest 1 in an integer that is not zero."""
+
+
 def thread_count() -> int:
     """`UCRG_THREADS` if it is set, or else the cores that this process may use."""
     stated = os.environ.get("UCRG_THREADS", "")
     return max(1, int(stated)) if stated.isdecimal() else numba.config.NUMBA_DEFAULT_NUM_THREADS
+
+
+def limit_threads(count: int) -> None:
+    """Hold this process's kernels, LAZ codec and PyTorch to `count` threads, before they start."""
+    for variable in ("UCRG_THREADS", "RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ[variable] = str(count)
 
 
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

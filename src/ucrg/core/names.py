@@ -1,5 +1,6 @@
 """Names of fields and classes, which match however a tool has dressed them."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -29,3 +30,8 @@ def shortened(name: str, position: int) -> str:
         return name
     tag = f"_{position}"
     return name.encode()[: LONGEST_NAME - len(tag)].decode(errors="ignore") + tag
+
+
+def toml_key(name: str) -> str:
+    """`name` as a study file must write it."""
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array, frozen
 from ucrg.core.errors import UcrgError
-from ucrg.core.kernels import kernel, map_spans, map_threads
+from ucrg.core.kernels import kernel, map_spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +87,19 @@ class Pool:
 
         return Pool(
             self.sources,
-            tuple(map_threads(of, self.scores)),
+            tuple(map(of, self.scores)),
             None if self.xyz is None else of(self.xyz),
             None if self.height is None else of(self.height),
         )
+
+    def batches(self, size: int) -> list["Pool"]:
+        return [self.take(slice(first, first + size)) for first in range(0, len(self), size)]
+
+    def located(self) -> "Pool":
+        """Without the points whose coordinates are NaN."""
+        if self.xyz is None or np.isfinite(self.xyz).all():
+            return self
+        return self.take(np.flatnonzero(np.isfinite(self.xyz).all(axis=1)))
 
     @staticmethod
     def join(pools: Sequence["Pool"]) -> "Pool":

@@ -25,6 +25,10 @@ class Setting(Record):
     shrinkage: float = Field(SHRINKAGE, ge=0)
     """λ: a class with this many labels gets half its own reliability and half the global one."""
 
+    @property
+    def triple(self) -> tuple[float, float, float]:
+        return self.temperature, self.global_share, self.gap_threshold
+
 
 class Gate(WeightedFuser):
     """Soft fusion where sources are about as reliable, hard selection where one clearly leads."""

@@ -9,10 +9,13 @@ from ucrg.core.kernels import inlined, kernel
 class Cells:
     """Numbers (N, 3) int64 keys from 0, in the order in which they are first seen."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: int = 1024) -> None:
         self._count = 0
-        self._keys = np.empty((1024, 3), np.int64)
-        self.slots = np.full(2048, -1, np.int32)
+        self._make_room(room)
+
+    def _make_room(self, room: int) -> None:
+        room = 1 << int(room).bit_length()
+        self._keys, self.slots = np.empty((room, 3), np.int64), np.full(2 * room, -1, np.int32)
 
     def __len__(self) -> int:
         return self._count
@@ -30,8 +33,8 @@ class Cells:
             done, self._count = _add(self.slots, self._keys, self._count, keys, numbers, done)
             if done == len(keys):
                 return numbers
-            known, room = self.keys, 4 * len(self._keys)
-            self._keys, self.slots = np.empty((room, 3), np.int64), np.full(2 * room, -1, np.int32)
+            known = self.keys
+            self._make_room(2 * len(known))
             _add(self.slots, self._keys, 0, known, np.empty(len(known), np.int32), 0)
 
     def find(self, keys: Array) -> Array:
@@ -39,9 +42,23 @@ class Cells:
         return _find(self.slots, self._keys, np.require(keys, np.int64, "CW"))
 
 
-def cell_keys(xyz: Array, size: float | Array) -> Array:
+def cell_keys(xyz: Array, size: float) -> Array:
     """(N, 3) the voxel of each finite point, on a grid through the origin."""
-    return np.floor(xyz / size).astype(np.int64)
+    return _floored(np.require(xyz, np.float64, "CW"), size, 3)
+
+
+def column_keys(xyz: Array, size: float) -> Array:
+    """(N, 3) the square under each finite point; the third number is 0."""
+    return _floored(np.require(xyz, np.float64, "CW"), size, 2)
+
+
+@kernel
+def _floored(xyz: Array, size: float, axes: int) -> Array:
+    keys = np.zeros((len(xyz), 3), np.int64)
+    for i in range(len(xyz)):
+        for d in range(axes):
+            keys[i, d] = np.floor(xyz[i, d] / size)
+    return keys
 
 
 @inlined
@@ -82,13 +99,3 @@ def _find(slots: Array, known: Array, keys: Array) -> Array:
     for i in range(len(keys)):
         numbers[i] = slots[slot_of(slots, known, keys[i, 0], keys[i, 1], keys[i, 2])]
     return numbers
-
-
-@kernel
-def sum_by(numbers: Array, values: Array, count: int) -> Array:
-    """(count, C) float64 sums of the (N, C) `values` that share a number."""
-    sums = np.zeros((count, values.shape[1]))
-    for i in range(len(numbers)):
-        for c in range(values.shape[1]):
-            sums[numbers[i], c] += values[i, c]
-    return sums

@@ -1,0 +1,57 @@
+"""A sample of a labelled cloud, small enough to draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """Of a cloud of `points` points: (n, 3) `xyz` in metres, and what was decided there.
+
+    `votes` is (M, n). `reference` is None unless the cloud was scored.
+    """
+
+    name: str
+    points: int
+    xyz: Array
+    labels: Array
+    confidence: Array
+    votes: Array
+    reference: Array | None
+
+    def take(self, rows: Array) -> "Preview":
+        reference = None if self.reference is None else self.reference[rows]
+        arrays = self.xyz[rows], self.labels[rows], self.confidence[rows], self.votes[:, rows]
+        return Preview(self.name, self.points, *arrays, reference)
+
+
+class Sampler:
+    """Picks about `most` of a stream's points, evenly, and more of any class that would be rare.
+
+    Every point has a fixed pseudo-random rank. Those below the even cut-off are kept, and so are
+    each class's lowest few, so the memory held does not grow with the cloud.
+    """
+
+    def __init__(self, count: int, class_count: int, most: int) -> None:
+        self._even = min(0.8 * most / max(count, 1), 1.0)
+        self._quota = most // (5 * class_count)
+        self._cut_offs = np.ones(NO_CLASS + 1, np.float32)
+        self._random = np.random.default_rng(0)
+        self._ranks, self._classes = np.empty(0, np.float32), np.empty(0, np.uint8)
+
+    def offer(self, classes: Array) -> tuple[Array, Array]:
+        """Which of the points already held stay, and which rows of these join them."""
+        ranks = self._random.random(len(classes), np.float32)
+        rows = np.flatnonzero(ranks < self._cut_offs.take(classes))
+        held = len(self._ranks)
+        ranks, classes = np.append(self._ranks, ranks[rows]), np.append(self._classes, classes[rows])
+        sizes = np.bincount(classes, minlength=1)
+        for c in np.flatnonzero((sizes > self._quota) & (self._cut_offs[: len(sizes)] > self._even)):
+            lowest = np.partition(ranks[classes == c], self._quota)[self._quota]
+            self._cut_offs[c] = max(lowest, self._even)
+        kept = ranks < self._cut_offs.take(classes)
+        self._ranks, self._classes = ranks[kept], classes[kept]
+        return np.flatnonzero(kept[:held]), rows[kept[held:]]

@@ -1,0 +1,70 @@
+"""Results as people read them: percentages, by class name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.confusion import Confusion
+from ucrg.core.kernels import kernel
+from ucrg.core.record import Counts, Record
+
+_BINS, _ECE_BINS = 240, 15
+
+
+class Score(Record):
+    """Eq. 40 to 42 in percent. The IoU of a class absent from truth and prediction is None."""
+
+    miou: float
+    accuracy: float
+    iou: dict[str, float | None]
+    confusion: Counts
+
+    @staticmethod
+    def of(confusion: Confusion, classes: Sequence[str]) -> "Score":
+        iou = [None if np.isnan(value) else 100 * value for value in confusion.iou]
+        return Score(
+            miou=100 * confusion.miou,
+            accuracy=100 * confusion.accuracy,
+            iou=dict(zip(classes, iou, strict=True)),
+            confusion=confusion.counts,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Reliance:
+    """How far confidence can be relied on: (3, bins) points, hits and summed confidence."""
+
+    sums: Array
+
+    @staticmethod
+    def count(truth: Array, predicted: Array, confidence: Array) -> "Reliance":
+        return Reliance(_binned(truth, predicted, confidence))
+
+    def __add__(self, other: "Reliance") -> "Reliance":
+        return Reliance(self.sums + other.sums)
+
+    @property
+    def ece(self) -> float:
+        """Expected calibration error over 15 equal bins, from 0 to 1."""
+        points, hits, claimed = self.sums.reshape(3, _ECE_BINS, -1).sum(axis=2)
+        return float(np.abs(hits - claimed).sum() / max(points.sum(), 1))
+
+    def errors_in_least_sure(self, share: float = 0.1) -> float:
+        """The share of all errors that lie in the least confident `share` of the points."""
+        points, hits, _ = np.pad(self.sums, [(0, 0), (1, 0)]).cumsum(axis=1)
+        errors = points - hits
+        return float(np.interp(share * points[-1], points, errors) / max(errors[-1], 1))
+
+
+@kernel
+def _binned(truth: Array, predicted: Array, confidence: Array) -> Array:
+    sums = np.zeros((3, _BINS))
+    for i in range(len(truth)):
+        if truth[i] != NO_CLASS:
+            at = min(max(int(confidence[i] * _BINS), 0), _BINS - 1)
+            sums[0, at] += 1
+            sums[1, at] += truth[i] == predicted[i]
+            sums[2, at] += confidence[i]
+    return sums

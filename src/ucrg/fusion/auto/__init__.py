@@ -1,0 +1,1 @@
+"""`auto`: the gate, smoothed over neighbourhoods and corrected where that is safe."""

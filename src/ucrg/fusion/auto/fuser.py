@@ -1,0 +1,172 @@
+"""The fitted `auto`, and how it decides."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.decision import Decision
+from ucrg.core.kernels import map_threads
+from ucrg.core.pool import Pool
+from ucrg.core.record import Floats, Record, expect_shape
+from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
+from ucrg.fusion.auto.correction import Correction, Doubts, is_unfamiliar, trust
+from ucrg.fusion.fuser import Decider, Fuser
+from ucrg.fusion.gate import Gate, Setting
+from ucrg.geometry.cells import cell_keys
+from ucrg.geometry.features import NEIGHBOURHOODS
+from ucrg.geometry.pyramid import Pyramid
+from ucrg.geometry.voxels import Voxels, spatial_order
+
+_BLOCK, _BATCH = 8192, 1 << 20
+_PROBED = 8  # Doubt is measured in one voxel of this many.
+
+
+class Evidence(Record):
+    """mIoU from 0 to 1 of each stage, on calibration points that the correction did not learn from."""
+
+    held_out: Literal["plots", "blocks", "points"]
+    points: int
+    best_source: int
+    source: float
+    tuned: float
+    smoothed: float
+    corrected: float
+
+
+class Auto(Fuser):
+    """scores = base + share × trust × (corrected − base), where base is the smoothed gate."""
+
+    kind: Literal["auto"] = "auto"
+    settings: tuple[Setting, ...] = Field(min_length=1)
+    """The gates whose scores are averaged."""
+    scales: Scales | None = None
+    """None if it was fitted without coordinates."""
+    smoothing: Floats = np.ones(1)
+    """The weights of a point's own scores and of its neighbourhoods'."""
+    correction: Correction | None = None
+    share: float = Field(0.0, ge=0, le=1)
+    usual_noise: float = 0.0
+    sharpness: float = Field(1.0, gt=0)
+    """The power of the scores at which confidence matched held-out accuracy."""
+    evidence: Evidence | None = None
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        m, k = self.reliability.by_class.shape
+        expect_shape("smoothing", self.smoothing, 1 + len(NEIGHBOURHOODS) * bool(self.scales))
+        if self.correction and self.correction.trees.shape != (feature_count(m, k, self.scales), k):
+            raise ValueError("the correction is for other sources or classes")
+        return self
+
+    @property
+    def gates(self) -> list[Gate]:
+        return [Gate(reliability=self.reliability, setting=setting) for setting in self.settings]
+
+    @property
+    def weights(self) -> Array:
+        return np.mean([gate.weights for gate in self.gates], axis=0)
+
+    @property
+    def reach(self) -> float:
+        if self.scales is None:
+            return 0.0
+        voxel = self.scales.voxel
+        return Pyramid.reach(voxel, LEVELS) + bool(self.correction) * Doubts.reach(voxel) + voxel
+
+    def gated(self, pool: Pool) -> Array:
+        """(N, K) the gates' mean scores."""
+        first, *others = (gate.decide(pool).scores for gate in self.gates)
+        return sum(others, first) / np.float32(len(self.gates))
+
+    def decide(self, pool: Pool) -> Decision:
+        return self.among([pool])(pool)
+
+    def among(self, pools: Iterable[Pool]) -> Decider:
+        if self.scales is None:
+            return partial(self._decide, None, None)
+        (m, k), voxel = self.reliability.by_class.shape, self.scales.voxel
+        everywhere, probed = Voxels(voxel, k), Voxels(voxel, m * k + 1)
+        for pool in (batch.located() for whole in pools for batch in whole.batches(_BATCH)):
+            assert pool.xyz is not None and pool.height is not None
+            everywhere.add(pool.xyz, self.gated(pool))
+            if self.correction:
+                rows = np.flatnonzero(_is_probed(cell_keys(pool.xyz, voxel)))
+                q = pool.take(rows).probabilities().reshape(len(rows), m * k)
+                heights = np.nan_to_num(pool.height[rows], posinf=0, neginf=0)
+                probed.add(pool.xyz[rows], np.column_stack([q, heights]))
+        pyramid = Pyramid(everywhere.sites(), LEVELS)
+        if not self.correction:
+            return partial(self._decide, pyramid, None)
+
+        sites, correction = probed.sites(), self.correction
+        scores = tuple(np.hsplit(sites.values[:, :-1], m))
+        probes = Pool(("",) * m, scores, sites.xyz, sites.values[:, -1])
+
+        def doubt(block: Pool) -> Array:
+            context = describe(block, self.gated(block), self.scales, pyramid)
+            base = context.smoothed(self.smoothing)
+            return correction.opinion(context.features, base, distance=True).doubt
+
+        doubts = np.concatenate([np.empty((0, 3)), *map_threads(doubt, probes.batches(_BLOCK))])
+        return partial(self._decide, pyramid, Doubts(sites.xyz, doubts, voxel))
+
+    def blended(
+        self, context: Context, xyz: Array | None = None, doubts: Doubts | None = None
+    ) -> tuple[Array, Array]:
+        """(K, N) scores before sharpening, and (N,) whether each point is unfamiliar."""
+        base = context.smoothed(self.smoothing)
+        if self.correction is None:
+            return base, np.zeros(base.shape[1], bool)
+        opinion = self.correction.opinion(context.features, base, distance=doubts is None)
+        doubt = opinion.doubt if doubts is None or xyz is None else doubts.around(xyz, opinion.doubt)
+        scores = blend(base, opinion.scores, self.share * trust(doubt, bool(doubts)))
+        return scores, is_unfamiliar(doubt, bool(doubts), self.usual_noise)
+
+    def _decide(self, pyramid: Pyramid | None, doubts: Doubts | None, pool: Pool) -> Decision:
+        n, k = len(pool), pool.class_count
+        out = Decision(np.empty(n, "u1"), np.empty(n, "f4"), np.empty((n, k), "f4"), np.zeros(n, "?"))
+
+        def decide(rows: Array) -> None:
+            block = pool.take(rows)
+            gated = self.gated(block)
+            if self.scales and block.xyz is not None and not np.isfinite(block.xyz).all():
+                placed = np.isfinite(block.xyz).all(axis=1)
+                store(rows[~placed], gated[~placed].T, gated[~placed])
+                return decide(rows[placed])
+            context = describe(block, gated, self.scales, pyramid)
+            scores, unfamiliar = self.blended(context, block.xyz, doubts)
+            assert out.unfamiliar is not None
+            out.unfamiliar[rows] = unfamiliar
+            return store(rows, scores, gated)
+
+        def store(rows: Array, scores: Array, gated: Array) -> None:
+            spoken = np.einsum("nk->n", gated) > 0
+            shares = sharpened(scores, self.sharpness) * spoken
+            out.labels[rows] = np.where(spoken, scores.argmax(axis=0), NO_CLASS)
+            out.confidence[rows], out.scores[rows] = shares.max(axis=0), shares.T
+
+        order = np.arange(n)
+        if self.scales and pool.xyz is not None:
+            order = spatial_order(pool.xyz, self.scales.voxel)
+        map_threads(decide, (order[first : first + _BLOCK] for first in range(0, n, _BLOCK)))
+        return out
+
+
+def blend(base: Array, corrected: Array, amount: Array) -> Array:
+    return base + amount.astype(np.float32) * (corrected - base)
+
+
+def sharpened(scores: Array, power: float) -> Array:
+    """(K, N) `scores` raised to `power`, and scaled to sum to 1."""
+    raised = (np.maximum(scores, 0) + np.float32(1e-6)) ** np.float32(power)
+    return raised / raised.sum(axis=0)
+
+
+def _is_probed(keys: Array) -> Array:
+    """A fixed scatter of voxels, the same however a cloud is cut into chunks or tiles."""
+    mixed = keys[:, 0] * 73_856_093 + keys[:, 1] * 19_349_663 + keys[:, 2] * 83_492_791
+    return (mixed * 0x2545F4914F6CDD1D >> 40) & (_PROBED - 1) == 0

@@ -1,0 +1,51 @@
+"""Which calibration points `auto` learns from, and which it holds out."""
+
+from typing import Literal
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.geometry.blocks import SAMPLED, Blocks
+from ucrg.geometry.regions import Regions
+
+FOLDS = 3
+_BLOCKS = 18
+
+
+def most_points(sources: int, classes: int) -> int:
+    """How many calibration points `auto` keeps. More would cost time and teach it little."""
+    return min(2_000_000, 64_000_000 // (sources * classes))
+
+
+def bounded(calibration: Calibration) -> Calibration:
+    """At most about `most_points` of the calibration, shared among its plots by their sizes."""
+    pool = calibration.pool
+    share = most_points(len(pool.sources), pool.class_count) / len(pool)
+    if share > 0.8:
+        return calibration
+    if pool.xyz is None:
+        return calibration.take(np.flatnonzero(calibration.sample(share, seed=0)))
+    kept = []
+    for rows in calibration.rows_by_plot():
+        some = rows[:: len(rows) // SAMPLED + 1]
+        blocks = Blocks(pool.xyz[some], calibration.labels[some], len(rows), int(share * len(rows)))
+        parts = np.array_split(rows, len(rows) // 1_000_000 + 1)
+        kept += [part[blocks.rows(pool.xyz[part])] for part in parts]
+    return calibration.take(np.concatenate(kept))
+
+
+def folds(calibration: Calibration) -> tuple[Array, Literal["plots", "blocks", "points"]]:
+    """(N,) each point's fold. Neighbours share one, since a model that saw one knows the other."""
+    labelled = calibration.labels != NO_CLASS
+    sizes = np.bincount(calibration.plots[labelled], minlength=calibration.plot_count)
+    if sizes.max() < 0.8 * sizes.sum():
+        fold_of, loads = np.zeros(len(sizes), np.int32), np.zeros(FOLDS)
+        for plot in np.argsort(-sizes, kind="stable"):
+            fold_of[plot] = loads.argmin()
+            loads[fold_of[plot]] += sizes[plot]
+        return fold_of[calibration.plots], "plots"
+    if (xyz := calibration.pool.xyz) is None:
+        return np.arange(len(labelled)) * _BLOCKS // len(labelled) % FOLDS, "points"
+    some = xyz[labelled][:: labelled.sum() // SAMPLED + 1]
+    return Regions(some, len(some) / _BLOCKS).of(xyz) % FOLDS, "blocks"

@@ -1,0 +1,121 @@
+"""The weight tables that the paper compares the gate with (Table 3)."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from ucrg.core.arrays import Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.kernels import kernel, map_spans
+from ucrg.core.record import Floats, expect_shape
+from ucrg.fusion.gate import winner_takes_all
+from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.weighted import WeightedFuser
+
+_FLOOR = 1e-12  # Keeps the log finite where no source gives the true class any probability.
+
+
+class Table(WeightedFuser):
+    """`equal`, `fixed` and `classwise`: the (M, K) `table`, rescaled over the sources present."""
+
+    kind: Literal["table"] = "table"
+    table: Floats
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        expect_shape("table", self.table, *self.reliability.by_class.shape)
+        return self
+
+    @staticmethod
+    def by_source(reliability: Reliability, weights: Array) -> "Table":
+        """One of the (M,) `weights` for all of a source's classes."""
+        table = np.broadcast_to(weights[:, None], reliability.by_class.shape)
+        return Table(reliability=reliability, table=table)
+
+    def weights_among(self, present: Array) -> Array:
+        weights = present[:, :, None] * self.table
+        weights = np.where(weights.any(axis=1, keepdims=True), weights, present[:, :, None])
+        return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+
+class Selection(WeightedFuser):
+    """`select` and `select-per-class`: the most reliable source present, overall or by class."""
+
+    kind: Literal["selection"] = "selection"
+    per_class: bool
+
+    @property
+    def mixed_reliability(self) -> Array:
+        return self.reliability.mixed(global_share=0.0 if self.per_class else 1.0)
+
+    def weights_among(self, present: Array) -> Array:
+        return winner_takes_all(np.where(present[:, :, None], self.mixed_reliability, -1.0))
+
+
+def fit_classwise(calibration: Calibration, reliability: Reliability) -> Table:
+    """Simplex weights per class that minimise the NLL of the normalised fused scores."""
+    from scipy.optimize import minimize
+
+    shape = reliability.by_class.shape
+    objective = FusedLoss(calibration)
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        # The loss ignores the scale of a column; the penalty holds each sum near 1.
+        weights = flat.reshape(shape)
+        value, gradient = objective(weights)
+        excess = weights.sum(axis=0) - 1
+        return value + (excess**2).sum(), (gradient + 2 * excess).ravel()
+
+    # The loss is not convex, so start from equal weights and from the most reliable sources.
+    starts = np.ones(shape), 0.1 + winner_takes_all(reliability.mixed()[None])[0]
+    fits = [
+        minimize(
+            loss,
+            (start / start.sum(axis=0)).ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(1e-9, 2)] * start.size,
+            options={"ftol": 1e-11, "gtol": 1e-7, "maxiter": 300},
+        )
+        for start in starts
+    ]
+    table = min(fits, key=lambda fit: fit.fun).x.reshape(shape)
+    return Table(reliability=reliability, table=table / table.sum(axis=0))
+
+
+class FusedLoss:
+    """The mean NLL of a calibration under (M, K) weights, and its gradient."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        labelled = calibration.labelled()
+        self._present, set_of = labelled.pool.attendance
+        heard = self._present.any(axis=1)[set_of]
+        self._data = labelled.pool.probabilities()[heard], labelled.labels[heard], set_of[heard]
+
+    def __call__(self, weights: Array) -> tuple[float, Array]:
+        present = self._present[:, :, None]
+        totals = np.maximum((present * weights).sum(axis=1, keepdims=True), 1e-300)
+        tables, count = present * weights / totals, max(len(self._data[0]), 1)
+        parts = map_spans(lambda a, b: _nll(*(x[a:b] for x in self._data), tables), count)
+        by_table = np.sum([gradient for _, gradient in parts], axis=0)
+        by_weight = present * (by_table - (by_table * tables).sum(axis=1, keepdims=True)) / totals
+        return sum(loss for loss, _ in parts) / count, by_weight.sum(axis=0) / count
+
+
+@kernel
+def _nll(q: Array, labels: Array, set_of: Array, tables: Array) -> tuple[float, Array]:
+    loss, gradient = 0.0, np.zeros(tables.shape)
+    for i in range(len(q)):
+        p, y, total, true = set_of[i], labels[i], _FLOOR, _FLOOR
+        for s in range(q.shape[1]):
+            true += tables[p, s, y] * q[i, s, y]
+            for c in range(q.shape[2]):
+                total += tables[p, s, c] * q[i, s, c]
+        loss -= np.log(true / total)
+        per_total, per_true = 1 / total, 1 / true
+        for s in range(q.shape[1]):
+            gradient[p, s, y] -= q[i, s, y] * per_true
+            for c in range(q.shape[2]):
+                gradient[p, s, c] += q[i, s, c] * per_total
+    return loss, gradient

@@ -1,0 +1,87 @@
+"""KNORA-Eliminate: at each point, trust the sources that were right on the most similar ones."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.decision import Decision
+from ucrg.core.kernels import kernel
+from ucrg.core.pool import Pool
+from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
+from ucrg.fusion.fuser import Fuser
+from ucrg.fusion.reliability import Reliability
+from ucrg.geometry.kdtree import KDTree
+
+NEIGHBOURS = 7
+
+
+class Knora(Fuser):
+    """Keeps every calibration point: its (N, M × K) `points`, and (N, M) which were `correct`."""
+
+    kind: Literal["knora"] = "knora"
+    points: PackedFloats
+    correct: PackedBytes
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        m, k = self.reliability.by_class.shape
+        expect_shape("points", self.points, max(self.correct.size // m, 1), m * k)
+        expect_shape("correct", self.correct, len(self.points), m)
+        return self
+
+    @staticmethod
+    def fit(calibration: Calibration, reliability: Reliability) -> "Knora":
+        labelled = calibration.labelled()
+        points = labelled.pool.probabilities().reshape(len(labelled.labels), -1)
+        correct = (labelled.pool.votes == labelled.labels).T
+        return Knora(reliability=reliability, points=points, correct=correct)
+
+    @cached_property
+    def _search(self) -> tuple[Array, KDTree]:
+        """A tree along the principal axes, which keeps distances and fits the points tightly."""
+        _, axes = np.linalg.eigh(np.cov(self.points[:: len(self.points) // 50_000 + 1].T, ddof=0))
+        axes = axes[:, ::-1]
+        return axes, KDTree(self.points @ axes)
+
+    def decide(self, pool: Pool) -> Decision:
+        votes, q = pool.votes, pool.probabilities()
+        # Where the sources that speak agree, no choice among them can change the label.
+        highest = np.where(votes == NO_CLASS, 0, votes).max(axis=0)
+        disputed = np.flatnonzero(votes.min(axis=0) < highest)
+        axes, tree = self._search
+        queries = q[disputed].reshape(len(disputed), len(axes)) @ axes
+        neighbours = tree.nearest(queries, k=min(NEIGHBOURS, len(tree)))[1]
+        runs = np.zeros(votes.shape, np.uint8)
+        runs[:, disputed] = np.cumprod(self.correct[neighbours], axis=1).sum(axis=1).T
+
+        labels = np.empty(len(pool), np.uint8)
+        scores = np.zeros((len(pool), pool.class_count), np.float32)
+        _vote(votes, runs, q, self.reliability.mixed(), labels, scores)
+        return Decision(labels, scores.max(axis=1), scores)
+
+
+@kernel
+def _vote(votes: Array, runs: Array, q: Array, u: Array, labels: Array, shares: Array) -> None:
+    """The majority among the sources with the longest run; tied, as every other method breaks it."""
+    tiebreak = np.empty(shares.shape[1])
+    for i in range(len(labels)):
+        longest, kept, best = 0, 0, 0
+        for s in range(len(votes)):
+            if votes[s, i] != NO_CLASS:
+                longest = max(longest, runs[s, i])
+        for s in range(len(votes)):
+            if votes[s, i] != NO_CLASS and runs[s, i] == longest:
+                shares[i, votes[s, i]] += 1
+                kept += 1
+        for c in range(shares.shape[1]):
+            shares[i, c] /= max(kept, 1)
+            tiebreak[c] = 0
+            for s in range(len(votes)):
+                tiebreak[c] += u[s, c] * q[i, s, c]
+            if (shares[i, c], tiebreak[c]) > (shares[i, best], tiebreak[best]):
+                best = c
+        labels[i] = best if kept else NO_CLASS

@@ -1,0 +1,178 @@
+"""Fitting any method, with the optional steps before and after it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.decision import Decision
+from ucrg.core.errors import UcrgError, listing, suggestion
+from ucrg.core.names import find
+from ucrg.core.pool import Pool
+from ucrg.core.record import Record
+from ucrg.fusion.auto.fitting import fit_auto
+from ucrg.fusion.auto.fuser import Auto
+from ucrg.fusion.baselines import Selection, Table, fit_classwise
+from ucrg.fusion.fuser import Decider
+from ucrg.fusion.gate import Gate
+from ucrg.fusion.knora import Knora
+from ucrg.fusion.options import Method, Options
+from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
+from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.temperature import fit_temperatures, tempered
+from ucrg.fusion.tuning import tune
+from ucrg.geometry.terrain import Terrain
+
+AnyFuser = Auto | Gate | Table | Selection | Knora
+
+
+class Fusion(Record):
+    """A fitted method: temper the sources if asked, fuse them, and refine if asked."""
+
+    method: Method
+    temperatures: tuple[Annotated[float, Field(gt=0)], ...] | None = None
+    fuser: Annotated[AnyFuser, Field(discriminator="kind")]
+    refiner: Refiner | None = None
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        sources, classes = self.fuser.reliability.by_class.shape
+        if self.temperatures is not None and len(self.temperatures) != sources:
+            raise ValueError("expected a temperature for each source")
+        if self.refiner and not self.refiner.fits(sources, classes):
+            raise ValueError("the refiner is for other sources or classes")
+        return self
+
+    @property
+    def needs_height(self) -> bool:
+        return bool(self.fuser.reach or (self.refiner and self.refiner.network))
+
+    def decide(self, pool: Pool) -> Decision:
+        """For a whole cloud."""
+        pool = with_height(pool) if self.needs_height else pool
+        return self.among([pool])(pool)
+
+    def label(self, pool: Pool) -> Array:
+        """The labels alone, for a whole cloud."""
+        return self.decide(pool).labels if self.needs_height else self.fuser.label(self._tempered(pool))
+
+    def among(self, pools: Iterable[Pool]) -> Decider:
+        """As `Fuser.among`. The pools must have heights, if this `needs_height`."""
+        fuse = self.fuser.among(map(self._tempered, pools))
+
+        def decide(pool: Pool) -> Decision:
+            pool = self._tempered(pool)
+            return self.refiner.refine(pool, fuse(pool)) if self.refiner else fuse(pool)
+
+        return decide
+
+    def _tempered(self, pool: Pool) -> Pool:
+        return tempered(pool, self.temperatures) if self.temperatures else pool
+
+
+def with_height(pool: Pool) -> Pool:
+    """`pool`, a whole cloud, with its height above ground."""
+    if pool.height is not None:
+        return pool
+    if pool.xyz is None:
+        raise UcrgError("this model uses where points are. Pass their coordinates as xyz.")
+    return replace(pool, height=Terrain.under(pool.xyz).height(pool.xyz))
+
+
+def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Options) -> Fusion:
+    """Fit the method that `options` ask for. Nothing but `calibration` informs it."""
+    check_options(options, calibration.pool.sources, classes)
+    if (calibration.labels == NO_CLASS).all():
+        raise UcrgError("the calibration has no labelled point: all its labels are ignored.")
+    temperatures = None
+    if options.temperature_scaling:
+        temperatures = fit_temperatures(calibration.split(options.seed)[0])
+        calibration = replace(calibration, pool=tempered(calibration.pool, temperatures))
+    fuser = _fit_fuser(calibration, options)
+    refiner = None
+    if options.refine or options.pair:
+        base = decide_by_plot(fuser.decide, calibration)
+        pair = _named_pair(options, classes) or most_confused(calibration.confusion(base.labels))
+        refiner = fit_refiner(calibration, base, pair, options.seed, options.refiner_seed)
+    return Fusion(
+        method=options.chosen_method, temperatures=temperatures, fuser=fuser, refiner=refiner
+    )
+
+
+def check_options(options: Options, sources: Sequence[str], classes: Sequence[str]) -> None:
+    """Refuse options that do not suit the method or the pool, before any point is read."""
+    method = options.chosen_method
+    if options.pinned and method not in ("shared", "tuned"):
+        raise UcrgError(
+            f"{listing(options.pinned)} is a parameter of the gate, which the method '{method}' "
+            "does not take. Use the method shared or tuned."
+        )
+    if method == "fixed" and ({*options.weights} != {*sources} or not any(options.weights.values())):
+        raise UcrgError(
+            f"the method 'fixed' needs a weight, not all zero, for each of {listing(sources)}; "
+            f"found weights for {listing(options.weights)}. Put weight = 0.5 in each source's table."
+        )
+    _named_pair(options, classes)
+
+
+def uses_geometry(options: Options) -> bool:
+    """Whether fitting needs coordinates and heights."""
+    return options.chosen_method == "auto" or options.refine or options.pair is not None
+
+
+def decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
+    """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
+    if calibration.plot_count == 1:
+        return decide(calibration.pool)
+    count, k = len(calibration.pool), calibration.pool.class_count
+    out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
+    for rows in calibration.rows_by_plot():
+        own = decide(calibration.pool.take(rows))
+        out.labels[rows], out.confidence[rows], out.scores[rows] = own.labels, own.confidence, own.scores
+    return out
+
+
+def _fit_fuser(calibration: Calibration, options: Options) -> AnyFuser:
+    method, sources = options.chosen_method, calibration.pool.sources
+    if method == "auto":
+        return fit_auto(calibration, options.settings, options.seed)
+    if method == "tuned":
+        return tune(calibration, options.settings, options.seed)
+    reliability = Reliability.measure(calibration)
+    match method:
+        case "shared":
+            return Gate(reliability=reliability, setting=options.setting)
+        case "equal":
+            return Table.by_source(reliability, np.ones(len(sources)))
+        case "fixed":
+            return Table.by_source(reliability, np.array([options.weights[s] for s in sources]))
+        case "select" | "select-per-class":
+            return Selection(reliability=reliability, per_class=method != "select")
+        case "classwise":
+            return fit_classwise(calibration, reliability)
+        case "knora":
+            return Knora.fit(calibration, reliability)
+
+
+def _named_pair(options: Options, classes: Sequence[str]) -> Pair | None:
+    if options.pair is None:
+        return None
+    if options.pair == "random":
+        pairs = list(combinations(range(len(classes)), 2))
+        return pairs[np.random.default_rng(options.refiner_seed).integers(len(pairs))]
+    indices = set()
+    for name in options.pair:
+        if isinstance(name, int) and 0 <= name < len(classes):
+            indices.add(name)
+        elif found := find(str(name), classes):
+            indices.add(list(classes).index(found))
+        else:
+            raise UcrgError(f"pair: '{name}' is not a class. {suggestion(str(name), classes)}")
+    if len(indices) < 2:
+        raise UcrgError(f"pair: expected two different classes, found {listing(options.pair)}.")
+    return min(indices), max(indices)

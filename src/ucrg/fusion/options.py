@@ -1,0 +1,74 @@
+"""What a user can ask of fitting: the `[fusion]` table, the command's options, `fit`'s keywords."""
+
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from ucrg.core.errors import suggestion
+from ucrg.core.record import Record
+from ucrg.fusion.gate import Setting
+from ucrg.fusion.reliability import SHRINKAGE
+from ucrg.fusion.tuning import SEED, Grid
+
+Method = Literal[
+    "auto", "shared", "tuned", "equal", "fixed", "select", "select-per-class", "classwise", "knora"
+]
+METHODS: tuple[Method, ...] = get_args(Method)
+_GATE_PARAMETERS = ("temperature", "global_share", "gap_threshold")
+
+
+class Options(Record):
+    method: Method | None = None
+    """By default `auto`, or `shared` if one of the gate's parameters is given."""
+
+    temperature: float | None = Field(None, gt=0)
+    global_share: float | None = Field(None, ge=0, le=1)
+    gap_threshold: float | None = Field(None, ge=0)
+    shrinkage: float = Field(SHRINKAGE, ge=0)
+    grid: Grid = Grid()
+    seed: int = Field(SEED, ge=0)
+
+    weights: dict[str, float] = {}
+    """For `fixed`: each source's weight."""
+    temperature_scaling: bool = False
+
+    refine: bool = False
+    pair: tuple[str | int, str | int] | Literal["random"] | None = None
+    refiner_seed: int = Field(0, ge=0)
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _is_known(cls, method: Any) -> Any:
+        if isinstance(method, str) and method not in METHODS:
+            raise ValueError(f"there is no method '{method}'. {suggestion(method, METHODS)}")
+        return method
+
+    @model_validator(mode="after")
+    def _weights_are_usable(self) -> Self:
+        if min(self.weights.values(), default=0) < 0:
+            raise ValueError("weights cannot be negative")
+        return self
+
+    def but(self, **changes: Any) -> "Options":
+        """These options with `changes`; one that is None changes nothing."""
+        return self.updated(**{key: value for key, value in changes.items() if value is not None})
+
+    @property
+    def pinned(self) -> dict[str, float]:
+        """The gate's parameters that were given directly."""
+        return {name: value for name in _GATE_PARAMETERS if (value := getattr(self, name)) is not None}
+
+    @property
+    def chosen_method(self) -> Method:
+        return self.method or ("shared" if self.pinned else "auto")
+
+    @property
+    def setting(self) -> Setting:
+        """The shared setting, with any parameters that were given."""
+        return Setting(**self.pinned, shrinkage=self.shrinkage)
+
+    @property
+    def settings(self) -> list[Setting]:
+        """The grid, held at any parameters that were given."""
+        pinned = {name: (value,) for name, value in self.pinned.items()}
+        return self.grid.updated(**pinned).settings(self.shrinkage)

@@ -1,0 +1,57 @@
+"""Cutting a large cloud into boxes of about equal numbers of points."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucrg.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class _Cut:
+    axis: int
+    at: float
+    below: "_Cut | int"
+    above: "_Cut | int"
+
+
+class Regions:
+    """Boxes that tile all of space, planned from an even `sample` of a cloud's (n, 3) points."""
+
+    def __init__(self, sample: Array, most: float, narrowest: float = 0.0) -> None:
+        """Each holds at most `most` of the sample, unless that would make it under `narrowest`."""
+        self.count = 0
+        self._root = self._plan(sample, max(most, 1), narrowest)
+
+    def _plan(self, sample: Array, most: float, narrowest: float) -> _Cut | int:
+        if len(sample) > most:
+            low, high = np.quantile(sample, [0.05, 0.95], axis=0)
+            axis, parts = int((high - low).argmax()), int(np.ceil(len(sample) / most))
+            at = float(np.quantile(sample[:, axis], parts // 2 / parts))
+            below = sample[:, axis] < at
+            if high[axis] - low[axis] > 2 * narrowest and below.any():
+                halves = (self._plan(sample[side], most, narrowest) for side in (below, ~below))
+                return _Cut(axis, at, *halves)
+        self.count += 1
+        return self.count - 1
+
+    def members(self, xyz: Array, margin: float = 0.0) -> Iterator[tuple[int, Array]]:
+        """Each region that has points within `margin` of it, and their rows in rising order."""
+        waiting = [(self._root, np.arange(len(xyz)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if isinstance(node, int):
+                yield node, rows
+                continue
+            along = xyz[:, node.axis].take(rows)
+            above, below = along >= node.at - margin, ~(along >= node.at + margin)
+            sides = (node.above, above), (node.below, below)
+            waiting += [(child, rows[side]) for child, side in sides if side.any()]
+
+    def of(self, xyz: Array) -> Array:
+        """(N,) the region of each point."""
+        numbers = np.empty(len(xyz), np.int32)
+        for region, rows in self.members(xyz):
+            numbers[rows] = region
+        return numbers

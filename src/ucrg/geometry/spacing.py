@@ -1,0 +1,19 @@
+"""How far apart a cloud's points are."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ucrg.core.arrays import Array, finite
+from ucrg.geometry.kdtree import KDTree
+
+
+def spacing_of(clouds: Iterable[Array]) -> float:
+    """The median distance in metres from a point to its fourth nearest; 1 if there is none."""
+    distances = [np.empty(0)]
+    for xyz in map(finite, clouds):
+        probes = xyz[:: len(xyz) // 10_000 + 1]
+        distances.append(KDTree(xyz).nearest(probes, k=5)[0][:, 4])
+    found = np.concatenate(distances)
+    found = found[np.isfinite(found) & (found > 0)]
+    return float(f"{max(np.median(found), 1e-4):.2g}") if len(found) else 1.0

@@ -1,0 +1,108 @@
+"""A cloud thinned to one site per voxel, gathered from chunks in any order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucrg.core.arrays import Array
+from ucrg.core.kernels import kernel
+from ucrg.geometry.cells import Cells, cell_keys
+
+_STEPS = 65536.0  # Sums are of whole multiples of 1 / _STEPS, so their order changes no bit.
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """One per occupied voxel of edge `size`, in the order of their (V, 3) `keys`.
+
+    Attributes:
+        xyz: (V, 3) the centroid of the voxel's points.
+        values: (V, C) float32, the mean of their values.
+    """
+
+    size: float
+    keys: Array
+    xyz: Array
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+
+class Voxels:
+    """Give it finite points with `add`, and then take its `sites`. Memory follows the voxels."""
+
+    def __init__(self, size: float, width: int = 0) -> None:
+        self._size, self._cells = size, Cells()
+        self._sums = np.zeros((0, 4 + width))
+
+    def add(self, xyz: Array, values: Array | None = None) -> None:
+        """Take in (N, 3) points and their (N, width) values."""
+        xyz, keys = np.require(xyz, np.float64, "CW"), cell_keys(xyz, self._size)
+        values = np.empty((len(xyz), 0)) if values is None else values
+        numbers = self._cells.add(keys)
+        if len(self._cells) > len(self._sums):
+            self._sums.resize((len(self._cells) * 5 // 4, self._sums.shape[1]), refcheck=False)
+        _gather(xyz, keys, self._size, np.require(values, np.float32, "CW"), numbers, self._sums)
+
+    def sites(self) -> Sites:
+        order = _in_key_order(self._cells.keys)
+        keys = self._cells.keys.take(order, axis=0)
+        return Sites(self._size, keys, *_means(keys, self._size, self._sums, order))
+
+
+def thin(xyz: Array, size: float, values: Array | None = None) -> Sites:
+    voxels = Voxels(size, 0 if values is None else values.shape[1])
+    voxels.add(xyz, values)
+    return voxels.sites()
+
+
+def spatial_order(xyz: Array, size: float) -> Array:
+    """An order of the points that keeps neighbours together, so that look-ups stay in cache."""
+    return np.argsort(_interleaved(cell_keys(xyz, size)))
+
+
+@kernel
+def _interleaved(keys: Array) -> Array:
+    """Morton codes: the low 21 bits of each axis, taken in turn."""
+    codes = np.zeros(len(keys), np.int64)
+    for i in range(len(keys)):
+        for d in range(3):
+            x = keys[i, d] & 0x1FFFFF
+            x = (x | x << 32) & 0x1F00000000FFFF
+            x = (x | x << 16) & 0x1F0000FF0000FF
+            x = (x | x << 8) & 0x100F00F00F00F00F
+            x = (x | x << 4) & 0x10C30C30C30C30C3
+            codes[i] |= ((x | x << 2) & 0x1249249249249249) << d
+    return codes
+
+
+def _in_key_order(keys: Array) -> Array:
+    x, y, z = (axis - axis.min(initial=np.iinfo(np.int64).max) for axis in keys.T)
+    spans = [int(axis.max(initial=0)) + 1 for axis in (x, y, z)]
+    if spans[0] * spans[1] * spans[2] >= 2**63:
+        return np.lexsort((z, y, x))
+    return np.argsort((x * spans[1] + y) * spans[2] + z)
+
+
+@kernel
+def _gather(xyz: Array, keys: Array, size: float, values: Array, numbers: Array, sums: Array) -> None:
+    for i in range(len(xyz)):
+        n = numbers[i]
+        sums[n, 0] += 1
+        for d in range(3):
+            sums[n, 1 + d] += np.floor((xyz[i, d] / size - keys[i, d]) * _STEPS)
+        for c in range(values.shape[1]):
+            sums[n, 4 + c] += np.rint(values[i, c] * _STEPS)
+
+
+@kernel
+def _means(keys: Array, size: float, sums: Array, order: Array) -> tuple[Array, Array]:
+    xyz, values = np.empty((len(keys), 3)), np.empty((len(keys), sums.shape[1] - 4), np.float32)
+    for i, n in enumerate(order):
+        scale = 1 / (sums[n, 0] * _STEPS)
+        for d in range(3):
+            xyz[i, d] = (keys[i, d] + sums[n, 1 + d] * scale) * size
+        for c in range(values.shape[1]):
+            values[i, c] = sums[n, 4 + c] * scale
+    return xyz, values
