@@ -7,26 +7,16 @@ import numpy as np
 
 from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
-from ucrg.align.matching import Matcher, Matching
+from ucrg.align.matching import Matcher
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
-from ucrg.core.record import Record
+from ucrg.core.alignment import Alignment
 from ucrg.io.base import CHUNK, Chunk
 
 Watcher = Callable[[Chunk, Mapping[str, Array]], None]
 """Is shown each chunk with every source's values, before they are decoded."""
-
-
-class Alignment(Record):
-    """How one source was read for one cloud."""
-
-    file: str
-    fields: tuple[str, ...]
-    matching: Matching
-    coverage: float
-    """The share of the cloud's points at which the source makes a prediction."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Catching a wrong class mapping on the calibration plots, where it would pass for a bad model."""
 
 import json
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,28 +8,37 @@ import numpy as np
 from ucrg.align.decoder import Decoder
 from ucrg.align.spec import Meaning, names_of
 from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.names import toml_key
 
-_ENOUGH, _SAMPLED = 50, 100_000
+_ENOUGH, _SAMPLED = 50, 30_000
 _GOOD, _POOR = 0.35, 0.5  # Cohen's κ under the better mapping; the share of it under the study's.
 
 
 class Audit:
     """Counts the true classes under each of a source's own codes or columns."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
         self._truth_under: dict[int, Array] = {}
 
     def add(self, decoder: Decoder, values: Array, labels: Array) -> None:
+        if not decoder.layout.columns and decoder.meanings != self._decoder.meanings:
+            return
         step, k = len(labels) // _SAMPLED + 1, len(decoder.legend)
         channels, labels = decoder.channels(values[::step]), labels[::step]
         counted = (labels != NO_CLASS) & (channels == np.rint(channels)) & np.isfinite(channels)
         channels, labels = channels[counted], labels[counted]
-        for channel in np.unique(channels)[:NO_CLASS]:
+        # Files of one source may hold its columns in different orders, so go by their meanings.
+        own, first = list(decoder.meanings.values()), list(self._decoder.meanings.values())
+        moved = {c: first.index(m) for c, m in enumerate(own) if m in first and own != first}
+        for channel in map(int, np.unique(channels)[:NO_CLASS]):
             counts = np.bincount(labels[channels == channel], minlength=k) * step
-            self._truth_under[int(channel)] = self._truth_under.get(int(channel), 0) + counts
+            key = moved.get(channel, channel)
+            self._truth_under[key] = self._truth_under.get(key, 0) + counts
 
-    def check(self, source: str, decoder: Decoder) -> None:
+    def check(self, source: str) -> None:
         """Stop if a permutation or an off-by-one turns a poor source into a good one."""
+        decoder = self._decoder
         stated, layout = dict(decoder.meanings), decoder.layout
         if layout.columns and layout.rest:
             stated[len(stated)] = layout.rest
@@ -54,7 +62,7 @@ class Audit:
         raise layout.file.fault(
             f"the classes of source '{source}' look wrongly mapped. On the calibration plots the "
             f"classes concerned agree with the labels at κ = {before[moved].mean():.2f}, but at "
-            f"{after[moved].mean():.2f} with this in [sources.{_key(source)}]:\n\n"
+            f"{after[moved].mean():.2f} with this in [sources.{toml_key(source)}]:\n\n"
             f"{_as_toml(better, decoder)}\n\nIf the mapping is right, set check_mapping = false."
         )
 
@@ -105,11 +113,7 @@ def _as_toml(mapping: Mapping[int, Meaning], decoder: Decoder) -> str:
     columns = list(decoder.layout.columns)
     keys = dict(enumerate(columns)) or {code: str(code) for code in mapping}
     listed = [c for c in sorted(keys) if columns or mapping[c] or c not in (-1, NO_CLASS)]
-    text = "classes = { " + ", ".join(f"{_key(keys[c])} = {value(mapping[c])}" for c in listed) + " }"
+    text = "classes = { " + ", ".join(f"{toml_key(keys[c])} = {value(mapping[c])}" for c in listed) + " }"
     if columns and len(mapping) > len(columns):
         text += f"\nrest = {value(mapping[len(columns)])}"
     return text
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -9,11 +9,15 @@ import numpy as np
 from ucrg.align.layout import Layout
 from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.errors import listing
+from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend, translate
 from ucrg.core.reading import Kind, Reading, cannot_be_logits, has_negatives, softmax
 
 _NO_VOTE = (-1, 255)
+
+
+class UnknownCodesError(UcrgError):
+    """A source's labels hold a code that its mapping lacks."""
 
 
 def judge(layouts: Sequence[Layout], spec: SourceSpec, legend: Legend) -> Reading:
@@ -140,7 +144,8 @@ class Decoder:
         group_of = {code: self.groups.index(m) if m else width for code, m in self.meanings.items()}
         chosen, unknown = translate(codes, group_of)
         if unknown and self.layout.rest is None:
-            raise self.layout.file.fault(
+            raise UnknownCodesError(
+                f"{self.layout.file.path}: "
                 f"its field '{self.layout.label_field}' holds the code {listing(sorted(unknown))}, "
                 f"expected {listing(sorted(self.meanings))}. Say what each code means: classes = "
                 f'{{ {min(unknown)} = "{self.legend.names[0]}", ... }}, with "none" for no class.'

@@ -15,7 +15,7 @@ from ucrg.core.names import LONGEST_NAME, find, plain
 from ucrg.io.base import Chunk, PointFile
 
 # Never `label`, `gt` or `classification`: in a tool's output those often hold the truth.
-_PREDICTIONS = (
+PREDICTIONS = (
     *("preds", "pred", "prediction", "predicted", "predict_labels", "semantic_pred"),
     *("PredSemantic", "PredictedClassification"),
 )
@@ -127,7 +127,7 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
         return labels(table[0])
     if len(table) > 1:
         return scores(*_by_position(file, table, numbered, spec, len(legend)))
-    if predicted := next(filter(None, (find(name, others) for name in _PREDICTIONS)), None):
+    if predicted := next(filter(None, (find(name, others) for name in PREDICTIONS)), None):
         return labels(predicted)
     if named and not numbered:
         _check_nothing_is_missed(file, named, others, rest, legend)

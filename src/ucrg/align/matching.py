@@ -1,7 +1,6 @@
 """Finding, for each point of a cloud, a source's values."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 
@@ -10,16 +9,8 @@ from ucrg.align.nearest import Nearest
 from ucrg.align.rows import RowOrder, find_row_order
 from ucrg.align.scan import Located, Scan
 from ucrg.core.arrays import Array
-from ucrg.core.record import Record
+from ucrg.core.alignment import Matching
 from ucrg.io.base import Chunk
-
-
-class Matching(Record):
-    """How a source was laid on a cloud. Lengths are metres."""
-
-    by: Literal["own fields", "row", "verified row", "nearest point"]
-    shift: tuple[float, float, float] | None = None
-    reach: float | None = None
 
 
 class Matcher:

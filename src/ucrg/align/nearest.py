@@ -4,9 +4,9 @@ import numpy as np
 
 from ucrg.align.layout import Layout
 from ucrg.align.rows import rounding
-from ucrg.align.scan import Located, finite
+from ucrg.align.scan import Located
 from ucrg.align.shift import find_shift
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, finite
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.kdtree import KDTree

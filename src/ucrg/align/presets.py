@@ -141,7 +141,7 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
         "rest": output.rest and (_classes_sharing(output.rest, legend) or ("none",)),
     }
     stated = {key: value for key in filled if (value := getattr(spec, key)) is not None}
-    return spec.model_copy(update=filled | stated | {"classes": classes | spec.classes})
+    return spec.updated(**filled | stated, classes=classes | spec.classes)
 
 
 def recognise(file: PointFile) -> str | None:

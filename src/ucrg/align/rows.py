@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.align.scan import finite
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, finite
 from ucrg.core.kernels import kernel
 
 _COARSEST_EXPORT = 0.01  # Metres. Coarser steps are believed only where float32 explains them.

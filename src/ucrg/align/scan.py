@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, finite
 from ucrg.core.errors import listing
 from ucrg.io.base import Chunk, CloudFile, PointFile
 from ucrg.io.formats import CLOUD_SUFFIXES, open_points
@@ -67,8 +67,3 @@ class Scan(Located):
                 "A file without coordinates can only be a source."
             )
         return Scan(file, axes, assumed)
-
-
-def finite(xyz: Array) -> Array:
-    """Without the points that have no position, as organised PCD files hold."""
-    return xyz if np.isfinite(xyz).all() else xyz[np.isfinite(xyz).all(axis=1)]

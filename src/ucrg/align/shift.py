@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ucrg.align.scan import Located, finite
-from ucrg.core.arrays import Array
+from ucrg.align.scan import Located
+from ucrg.core.arrays import Array, finite
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 

@@ -12,19 +12,16 @@ from ucrg.core.record import Record
 FieldName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 """A field's name, or a column's position from 0."""
 
-ClassNames = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+ClassNames = Annotated[tuple[str, ...], OneOrMore]
 
 Meaning = tuple[int, ...]
 """The classes that a column or code stands for: one, several (a coarse class), or none."""
 
 
 class SourceSpec(Record):
-    """One `[sources.NAME]` table. With neither `path` nor `files`, it is fields of the cloud."""
+    """The keys of a `[sources.NAME]` table that say how its files are read."""
 
-    path: str | None = None
-    files: dict[str, str] = {}
     preset: str | None = None
 
     label_field: FieldName | None = None
@@ -34,13 +31,11 @@ class SourceSpec(Record):
     rest: ClassNames | None = None
     kind: Literal["probabilities", "logits"] | None = None
     full_scale: float | None = Field(None, gt=0)
-    abstain_where_zero: tuple[FieldName, ...] = ()
+    abstain_where_zero: Annotated[tuple[FieldName, ...], OneOrMore] = ()
     check_mapping: bool = True
 
     offset: tuple[float, float, float] | str | None = None
     max_distance: float | None = Field(None, gt=0)
-
-    weight: float | None = Field(None, ge=0)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

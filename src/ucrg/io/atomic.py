@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -11,7 +11,7 @@ from ucrg.core.errors import UcrgError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """A hidden file beside `path` that takes its name if the block succeeds, and else vanishes."""
     draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
     try:
@@ -19,8 +19,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with draft.open("xb") as out:
                 yield out
-                out.flush()
-                os.fsync(out.fileno())
+                if durable:  # Else a power cut could leave the name without the contents.
+                    out.flush()
+                    os.fsync(out.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -31,6 +32,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         ) from error
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as out:
+def write_text(path: Path, text: str, durable: bool = True) -> None:
+    with replacing(path, durable) as out:
         out.write(text.encode())
+
+
+def remove_drafts(outputs: Iterable[Path]) -> None:
+    """Clear away what a killed process had begun to write for any of `outputs`."""
+    wanted = {(path.parent, path.name[:100]) for path in outputs}
+    for folder in {folder for folder, _ in wanted}:
+        for draft in folder.glob(".*.????????.part"):
+            if (folder, draft.name[1:].rsplit(".", 2)[0]) in wanted:
+                draft.unlink(missing_ok=True)

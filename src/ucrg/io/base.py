@@ -37,6 +37,10 @@ class Chunk(ABC):
             out[:, position] = self.column(name)
         return out
 
+    def at(self, rows: Array, names: Sequence[str]) -> Array:
+        """(len(rows), C) float64 values of several fields at a few points."""
+        return np.column_stack([self.column(name)[rows] for name in names]).astype(np.float64)
+
 
 @dataclass(frozen=True)
 class Added:
@@ -106,6 +110,11 @@ class PointFile(ABC):
     @property
     def units(self) -> Units | None:
         """What the coordinates are measured in, if the file says."""
+        return None
+
+    @property
+    def bounds(self) -> Array | None:
+        """(2, 3) the least and greatest coordinates, if the header says."""
         return None
 
     def fault(self, problem: str) -> UcrgError:

@@ -32,6 +32,9 @@ class LasChunk(Chunk):
         dimension, _, position = name[:-1].rpartition("[")
         return np.asarray(self.points[dimension])[:, int(position)]
 
+    def at(self, rows: Array, names: Sequence[str]) -> Array:
+        return LasChunk(self.points[rows]).matrix(names)
+
 
 class LasFile(CloudFile):
     def __init__(self, path: Path) -> None:
@@ -64,6 +67,10 @@ class LasFile(CloudFile):
         if wkt and (self.header.global_encoding.wkt or not keys):
             return units_of_crs(wkt) or units_of_geokeys(keys)
         return units_of_geokeys(keys) or (units_of_crs(wkt) if wkt else None)
+
+    @property
+    def bounds(self) -> Array:
+        return np.array([self.header.mins, self.header.maxs])
 
     def largest_code(self, name: str) -> int:
         return int(min(self.header.point_format.dimension_by_name(name).max, 255))

@@ -24,6 +24,10 @@ class Units:
     def scale(self) -> tuple[float, float, float]:
         return self.horizontal, self.horizontal, self.vertical
 
+    def __str__(self) -> str:
+        named = (name for name, size in METRES_PER.items() if abs(size - self.horizontal) < 1e-9)
+        return "degree" if self.degrees else next(named, f"{self.horizontal:g} m")
+
 
 DEGREES = Units(_METRES_PER_DEGREE, 1.0, degrees=True)
 

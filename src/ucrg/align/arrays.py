@@ -1,0 +1,90 @@
+"""Arrays from a Python caller, checked and made into a pool."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.errors import UcrgError, listing
+from ucrg.core.legend import MAX_CLASSES, translate
+from ucrg.core.pool import Pool
+from ucrg.core.reading import Reading, cannot_be_logits, has_negatives, softmax
+
+
+def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
+    """`values` as an array of numbers, of `shape` if one is given."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise UcrgError(f"{name} is not an array of numbers ({error}).") from None
+    if array.dtype.kind not in "biuf" or (shape and array.shape != shape):
+        expected = f"numbers of shape {shape}" if shape else "numbers"
+        raise UcrgError(f"{name} holds {array.dtype} of shape {array.shape}, expected {expected}.")
+    return array
+
+
+def class_indices(name: str, values: Array, class_count: int) -> Array:
+    """(N,) uint8, with `NO_CLASS` for -1 and 255."""
+    if values.dtype.kind in "iu" and len(values) and -1 <= values.min() <= values.max() < class_count:
+        return values.astype(np.uint8)
+    known = {c: c for c in range(class_count)} | dict.fromkeys((-1, NO_CLASS), NO_CLASS)
+    indices, unknown = translate(values, known)
+    if unknown:
+        raise UcrgError(
+            f"{name} holds {listing(sorted(unknown))}, expected class indices from 0 to "
+            f"{class_count - 1}, or -1 for none. Turn label codes into indices first."
+        )
+    return indices
+
+
+def arrays_of(scores: Any) -> dict[str, Array]:
+    if not isinstance(scores, Mapping) or not scores or not all(isinstance(n, str) for n in scores):
+        raise UcrgError('scores must map each source\'s name to its array: {"a": scores_a, ...}.')
+    return {name: numbers(f"source '{name}'", values) for name, values in scores.items()}
+
+
+def judge_arrays(scores: Mapping[str, Array]) -> dict[str, Reading]:
+    return {
+        name: Reading(kind="labels" if q.ndim == 1 else "logits" if has_negatives(q) else "probabilities")
+        for name, q in scores.items()
+    }
+
+
+def pool_of(
+    scores: Mapping[str, ArrayLike],
+    readings: Mapping[str, Reading],
+    class_count: int,
+    xyz: ArrayLike | None = None,
+    height: ArrayLike | None = None,
+) -> Pool:
+    """The `scores` in the order of `readings`. Probabilities in float32 are not copied."""
+    arrays = arrays_of(scores)
+    if arrays.keys() != readings.keys():
+        raise UcrgError(f"expected the sources {listing(readings)}, found {listing(arrays)}.")
+    if not 2 <= class_count <= MAX_CLASSES:
+        raise UcrgError(
+            f"found {class_count} classes, expected 2 to {MAX_CLASSES}. Scores have a row per "
+            "point and a column per class."
+        )
+    count = (*next(iter(arrays.values())).shape, 0)[0]
+    tables = []
+    for source, reading in readings.items():
+        name, q = f"source '{source}'", arrays[source]
+        if q.ndim == 1 and reading.kind.startswith("labels"):
+            indices = class_indices(name, numbers(name, q, count), class_count)
+            q = np.eye(NO_CLASS + 1, class_count, dtype=np.float32).take(indices, axis=0)
+        q = numbers(name, q, count, class_count)
+        if reading.kind == "logits" and cannot_be_logits(q[:100_000]):
+            raise UcrgError(
+                f"{name} has no negative score, but it was fitted on logits. Pass the same kind "
+                "of score as at fitting."
+            )
+        tables.append(softmax(q) if reading.kind == "logits" else q)
+    return Pool(
+        tuple(readings),
+        tuple(tables),
+        None if xyz is None else np.asarray(numbers("xyz", xyz, count, 3), np.float64),
+        None if height is None else np.asarray(numbers("height", height, count), np.float32),
+    )

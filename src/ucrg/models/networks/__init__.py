@@ -1,0 +1,1 @@
+"""The `pointnet` and `kpconv` sources. Only these modules import PyTorch."""

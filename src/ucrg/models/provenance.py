@@ -1,0 +1,74 @@
+"""Knowing a training cloud again, whatever its name, format or point order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ucrg.core.arrays import Array, finite
+from ucrg.core.record import Record
+from ucrg.geometry.cells import cell_keys
+
+_MARKS, _SHARED = 128, 0.1
+_MIXERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x27BB2EE687B0B0FD])
+
+
+class SeenCloud(Record):
+    name: str
+    points: int
+    marks: tuple[int, ...]
+    """The least few hashes of its points' positions, to the millimetre."""
+
+
+class Provenance(Record):
+    """The small file beside a prediction."""
+
+    model: str
+    classes: tuple[str, ...]
+    training_clouds: tuple[str, ...]
+    trained_on_this_cloud_as: str | None
+    """The training cloud with which the predicted one shares its points, if any."""
+
+
+def _hashes(xyz: Array) -> Array:
+    x, y, z = (cell_keys(finite(xyz) + 0.00037, 0.001) * _MIXERS).T
+    mixed = x + y + z
+    return (mixed ^ (mixed >> 31)) * _MIXERS[0] >> 11 & (1 << 52) - 1  # JSON keeps 53 bits.
+
+
+class Marker:
+    """Takes a cloud's points in any order, and then describes it."""
+
+    def __init__(self) -> None:
+        self._marks, self._count = np.empty(0, np.int64), 0
+
+    def see(self, xyz: Array) -> None:
+        hashes, self._count = _hashes(xyz), self._count + len(xyz)
+        if len(self._marks) == _MARKS:
+            hashes = hashes[hashes < self._marks[-1]]
+        self._marks = np.union1d(self._marks, hashes)[:_MARKS]
+
+    def described(self, name: str) -> SeenCloud:
+        return SeenCloud(name=name, points=self._count, marks=self._marks.tolist())
+
+
+class Recogniser:
+    """Takes a cloud's points, and says whether it shares a tenth of them with a `seen` cloud."""
+
+    def __init__(self, seen: Sequence[SeenCloud]) -> None:
+        self._seen = [cloud for cloud in seen if cloud.marks]
+        self._highest = max((cloud.marks[-1] for cloud in self._seen), default=-1)
+        self._low = [np.empty(0, np.int64)]
+
+    def see(self, xyz: Array) -> None:
+        hashes = _hashes(xyz)
+        self._low.append(hashes[hashes <= self._highest])
+
+    @property
+    def match(self) -> str | None:
+        low = np.unique(np.concatenate(self._low))
+        for cloud in self._seen:
+            own = low[low <= cloud.marks[-1]]
+            shared = np.isin(own, cloud.marks).sum()
+            if shared >= max(_SHARED * min(len(own), len(cloud.marks)), min(3, len(cloud.marks))):
+                return cloud.name
+        return None

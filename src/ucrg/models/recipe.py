@@ -1,0 +1,66 @@
+"""What is asked of training, and what it is given."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from ucrg.core.arrays import Array
+from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.names import find
+from ucrg.core.points import Points
+from ucrg.core.record import Record
+
+Kind = Literal["height", "geometry", "pointnet", "kpconv"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Settings(Record):
+    """How a source is to be trained, whatever its kind."""
+
+    seed: int = Field(0, ge=0, lt=2**31)
+    class_weights: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """By class name; 1 if not listed."""
+    fields: tuple[str, ...] = ()
+    """Fields of the cloud to use as inputs, such as intensity."""
+    height: bool = True
+    """Whether a network is told the height above ground."""
+    steps: int | None = Field(None, ge=1)
+    """Boosting rounds, or a network's optimiser steps."""
+
+
+class Recipe(Settings):
+    kind: Kind
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _is_known(cls, kind: Any) -> Any:
+        if kind not in KINDS:
+            raise ValueError(f"there is no model '{kind}'. {suggestion(str(kind), KINDS)}")
+        return kind
+
+    @property
+    def is_network(self) -> bool:
+        return self.kind in ("pointnet", "kpconv")
+
+    @property
+    def uses_height(self) -> bool:
+        return self.height and self.kind != "geometry"
+
+    def weights_of(self, classes: tuple[str, ...]) -> Array:
+        """(K,) the class weights."""
+        weights = np.ones(len(classes), np.float32)
+        for name, weight in self.class_weights.items():
+            if not (found := find(name, classes)):
+                raise UcrgError(f"class weights: '{name}' is not a class. {suggestion(name, classes)}")
+            weights[classes.index(found)] = weight
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A training cloud: finite `points`, whose values are the recipe's fields, and their labels."""
+
+    points: Points
+    labels: Array

@@ -1,0 +1,39 @@
+"""The grid subsample on which every kind of model works."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ucrg.core.arrays import Array
+from ucrg.core.points import Points
+from ucrg.geometry.cells import Cells, cell_keys
+from ucrg.geometry.voxels import Sites, Voxels
+
+
+class Thinned:
+    """`points` has one point per voxel of `pieces`, with its mean position, values and height."""
+
+    def __init__(self, pieces: Iterable[Points], voxel: float, width: int) -> None:
+        voxels = Voxels(voxel, width + 1)
+        for piece in pieces:
+            if not np.isfinite(piece.xyz).all():
+                piece = piece.take(np.flatnonzero(np.isfinite(piece.xyz).all(axis=1)))
+            values = np.column_stack([piece.values, piece.height])
+            voxels.add(piece.xyz, np.nan_to_num(values, posinf=0, neginf=0))
+        self._sites = sites = voxels.sites()
+        self.points = Points(sites.xyz, sites.values[:, :-1].copy(), sites.values[:, -1].copy())
+
+    def with_values(self, values: Array) -> Sites:
+        return replace(self._sites, values=np.require(values, np.float32, "CW"))
+
+    def site_of(self, xyz: Array) -> Array:
+        """(N,) the row in `points` of each of the original points `xyz`."""
+        return self._cells.find(cell_keys(xyz, self._sites.size))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        cells = Cells(room=len(self._sites))
+        cells.add(self._sites.keys)
+        return cells
