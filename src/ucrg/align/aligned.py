@@ -9,10 +9,10 @@ from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
 from ucrg.align.matching import Matcher
 from ucrg.align.scan import Scan
+from ucrg.core.alignment import Alignment
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
-from ucrg.core.alignment import Alignment
 from ucrg.io.base import CHUNK, Chunk
 
 Watcher = Callable[[Chunk, Mapping[str, Array]], None]

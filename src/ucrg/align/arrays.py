@@ -27,7 +27,11 @@ def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
 
 def class_indices(name: str, values: Array, class_count: int) -> Array:
     """(N,) uint8, with `NO_CLASS` for -1 and 255."""
-    if values.dtype.kind in "iu" and len(values) and -1 <= values.min() <= values.max() < class_count:
+    if (
+        values.dtype.kind in "iu"
+        and len(values)
+        and -1 <= values.min() <= values.max() < class_count
+    ):
         return values.astype(np.uint8)
     known = {c: c for c in range(class_count)} | dict.fromkeys((-1, NO_CLASS), NO_CLASS)
     indices, unknown = translate(values, known)
@@ -47,7 +51,9 @@ def arrays_of(scores: Any) -> dict[str, Array]:
 
 def judge_arrays(scores: Mapping[str, Array]) -> dict[str, Reading]:
     return {
-        name: Reading(kind="labels" if q.ndim == 1 else "logits" if has_negatives(q) else "probabilities")
+        name: Reading(
+            kind="labels" if q.ndim == 1 else "logits" if has_negatives(q) else "probabilities"
+        )
         for name, q in scores.items()
     }
 

@@ -113,7 +113,11 @@ def _as_toml(mapping: Mapping[int, Meaning], decoder: Decoder) -> str:
     columns = list(decoder.layout.columns)
     keys = dict(enumerate(columns)) or {code: str(code) for code in mapping}
     listed = [c for c in sorted(keys) if columns or mapping[c] or c not in (-1, NO_CLASS)]
-    text = "classes = { " + ", ".join(f"{toml_key(keys[c])} = {value(mapping[c])}" for c in listed) + " }"
+    text = (
+        "classes = { "
+        + ", ".join(f"{toml_key(keys[c])} = {value(mapping[c])}" for c in listed)
+        + " }"
+    )
     if columns and len(mapping) > len(columns):
         text += f"\nrest = {value(mapping[len(columns)])}"
     return text

@@ -82,7 +82,9 @@ def find_field(file: PointFile, wanted: str) -> str | None:
     if wanted.isdecimal():
         return names[int(wanted)] if int(wanted) < len(names) else None
     # CloudCompare and others cut names to what LAS allows.
-    cut = [n for n in names if len(n.encode()) == LONGEST_NAME and plain(wanted).startswith(plain(n))]
+    cut = [
+        n for n in names if len(n.encode()) == LONGEST_NAME and plain(wanted).startswith(plain(n))
+    ]
     return cut[0] if len(cut) == 1 else None
 
 
@@ -101,7 +103,9 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
                 f"its labels are read from '{name}', so the keys of classes must be label codes, "
                 f"not {listing(meanings)}."
             )
-        sure = spec.confidence_field and field_named(file, spec.confidence_field, "confidence_field")
+        sure = spec.confidence_field and field_named(
+            file, spec.confidence_field, "confidence_field"
+        )
         quiet = silent or _unpredicted_marks(file, name, legend)
         return Layout(file, axes, {}, name, sure, numbered, rest, silent=quiet)
 
@@ -178,7 +182,9 @@ def _table(file: PointFile, spec: SourceSpec, others: list[str], class_count: in
     for name in others:
         if match := re.fullmatch(r"(.*?)\[?\d+\]?", name):
             runs.setdefault(match[1], []).append(name)
-    likely = [run for stem, run in runs.items() if re.search(r"(?i)prob|logit|score|^p_?$|^$", stem)]
+    likely = [
+        run for stem, run in runs.items() if re.search(r"(?i)prob|logit|score|^p_?$|^$", stem)
+    ]
     likely = likely or [run for run in runs.values() if len(run) == len(others)]
     if len(likely) > 1:
         likely = [run for run in likely if len(run) == (len(spec.classes) or class_count)]

@@ -8,8 +8,8 @@ from ucrg.align.layout import Layout
 from ucrg.align.nearest import Nearest
 from ucrg.align.rows import RowOrder, find_row_order
 from ucrg.align.scan import Located, Scan
-from ucrg.core.arrays import Array
 from ucrg.core.alignment import Matching
+from ucrg.core.arrays import Array
 from ucrg.io.base import Chunk
 
 

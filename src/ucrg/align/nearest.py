@@ -61,7 +61,9 @@ class Nearest:
         inside = ((self._tree.points >= low) & (self._tree.points <= high)).all(axis=1)
         on_cloud = (self._closest[self._tree.order[inside]] <= self._beside).sum()
         overlaps = 2 * inside.sum() >= len(inside) or 2 * covered >= points
-        lies_on = on_cloud >= _LIES_ON_CLOUD * inside.sum() or coincident >= _LIES_ON_CLOUD * covered
+        lies_on = (
+            on_cloud >= _LIES_ON_CLOUD * inside.sum() or coincident >= _LIES_ON_CLOUD * covered
+        )
         if points and not (covered and overlaps and lies_on):
             raise self._source.file.fault(
                 f"it does not match its cloud: {on_cloud / len(inside):.0%} of its points lie on "

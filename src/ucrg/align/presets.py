@@ -131,7 +131,7 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
         if parts and unknown and str(key) not in classes and len(names) != 1:
             raise file.fault(
                 f"the preset '{spec.preset}' does not know whether its {key} ({parts}) is the "
-                f"study's {listing(unknown)}. Say so with classes = {{ {key} = \"...\" }}."
+                f'study\'s {listing(unknown)}. Say so with classes = {{ {key} = "..." }}.'
             )
         classes[str(key)] = names or classes.get(str(key), ("none",))
     filled = {

@@ -59,7 +59,9 @@ class Scan(Located):
     def open(path: Path, assumed: Units | None = None) -> "Scan":
         file = open_points(path)
         if not isinstance(file, CloudFile) or path.suffix.lower() not in CLOUD_SUFFIXES:
-            raise file.fault(f"it can be a source, but a cloud is one of {listing(CLOUD_SUFFIXES)}.")
+            raise file.fault(
+                f"it can be a source, but a cloud is one of {listing(CLOUD_SUFFIXES)}."
+            )
         axes = file.axes or file.tables.get("", ())[:3]
         if len(axes) < 3:
             raise file.fault(

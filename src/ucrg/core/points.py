@@ -32,7 +32,9 @@ class Points:
 
     @staticmethod
     def unpacked(records: Array) -> "Points":
-        return Points(*(np.ascontiguousarray(records[name]) for name in ("xyz", "values", "height")))
+        return Points(
+            *(np.ascontiguousarray(records[name]) for name in ("xyz", "values", "height"))
+        )
 
 
 class LocalRule(Protocol):

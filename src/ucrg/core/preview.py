@@ -1,6 +1,6 @@
 """A sample of a labelled cloud, small enough to draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Preview:
 
     name: str
     points: int
+    classes: tuple[str, ...]
+    sources: tuple[str, ...]
     xyz: Array
     labels: Array
     confidence: Array
@@ -24,8 +26,12 @@ class Preview:
 
     def take(self, rows: Array) -> "Preview":
         reference = None if self.reference is None else self.reference[rows]
-        arrays = self.xyz[rows], self.labels[rows], self.confidence[rows], self.votes[:, rows]
-        return Preview(self.name, self.points, *arrays, reference)
+        arrays = {name: getattr(self, name)[rows] for name in ("xyz", "labels", "confidence")}
+        return replace(self, **arrays, votes=self.votes[:, rows], reference=reference)
+
+    def located(self) -> "Preview":
+        """Without the points that have no position."""
+        return self.take(np.flatnonzero(np.isfinite(self.xyz).all(axis=1)))
 
 
 class Sampler:
@@ -47,9 +53,14 @@ class Sampler:
         ranks = self._random.random(len(classes), np.float32)
         rows = np.flatnonzero(ranks < self._cut_offs.take(classes))
         held = len(self._ranks)
-        ranks, classes = np.append(self._ranks, ranks[rows]), np.append(self._classes, classes[rows])
+        ranks, classes = (
+            np.append(self._ranks, ranks[rows]),
+            np.append(self._classes, classes[rows]),
+        )
         sizes = np.bincount(classes, minlength=1)
-        for c in np.flatnonzero((sizes > self._quota) & (self._cut_offs[: len(sizes)] > self._even)):
+        for c in np.flatnonzero(
+            (sizes > self._quota) & (self._cut_offs[: len(sizes)] > self._even)
+        ):
             lowest = np.partition(ranks[classes == c], self._quota)[self._quota]
             self._cut_offs[c] = max(lowest, self._even)
         kept = ranks < self._cut_offs.take(classes)

@@ -28,7 +28,9 @@ class Record(BaseModel):
 
     def updated(self, **changes: Any) -> Self:
         """A copy with `changes`, checked like any other."""
-        return self.checked(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+        return self.checked(
+            **{name: getattr(self, name) for name in type(self).model_fields} | changes
+        )
 
 
 def _checked(value: Any, dtype: str) -> Array:

@@ -15,6 +15,13 @@ class Table(Record):
     note: str = ""
     decimals: int = 2
 
+    def holds_words(self, column: int) -> bool:
+        """Whether a column reads better set to the left."""
+        return column < self.keys or all(
+            row[column] is None or (isinstance(row[column], str) and str(row[column])[:1].isalpha())
+            for row in self.rows
+        )
+
     def text(self, cell: Cell) -> str:
         if isinstance(cell, float):
             return f"{round(cell, self.decimals) + 0.0:.{self.decimals}f}"

@@ -29,6 +29,9 @@ class Setting(Record):
     def triple(self) -> tuple[float, float, float]:
         return self.temperature, self.global_share, self.gap_threshold
 
+    def __str__(self) -> str:
+        return "τ = {:g}, β = {:g}, γ = {:g}".format(*self.triple)
+
 
 class Gate(WeightedFuser):
     """Soft fusion where sources are about as reliable, hard selection where one clearly leads."""

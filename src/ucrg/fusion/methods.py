@@ -59,7 +59,11 @@ class Fusion(Record):
 
     def label(self, pool: Pool) -> Array:
         """The labels alone, for a whole cloud."""
-        return self.decide(pool).labels if self.needs_height else self.fuser.label(self._tempered(pool))
+        return (
+            self.decide(pool).labels
+            if self.needs_height
+            else self.fuser.label(self._tempered(pool))
+        )
 
     def among(self, pools: Iterable[Pool]) -> Decider:
         """As `Fuser.among`. The pools must have heights, if this `needs_height`."""
@@ -112,7 +116,9 @@ def check_options(options: Options, sources: Sequence[str], classes: Sequence[st
             f"{listing(options.pinned)} is a parameter of the gate, which the method '{method}' "
             "does not take. Use the method shared or tuned."
         )
-    if method == "fixed" and ({*options.weights} != {*sources} or not any(options.weights.values())):
+    if method == "fixed" and (
+        {*options.weights} != {*sources} or not any(options.weights.values())
+    ):
         raise UcrgError(
             f"the method 'fixed' needs a weight, not all zero, for each of {listing(sources)}; "
             f"found weights for {listing(options.weights)}. Put weight = 0.5 in each source's table."
@@ -133,7 +139,11 @@ def decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
     out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
     for rows in calibration.rows_by_plot():
         own = decide(calibration.pool.take(rows))
-        out.labels[rows], out.confidence[rows], out.scores[rows] = own.labels, own.confidence, own.scores
+        out.labels[rows], out.confidence[rows], out.scores[rows] = (
+            own.labels,
+            own.confidence,
+            own.scores,
+        )
     return out
 
 

@@ -56,7 +56,9 @@ class Options(Record):
     @property
     def pinned(self) -> dict[str, float]:
         """The gate's parameters that were given directly."""
-        return {name: value for name in _GATE_PARAMETERS if (value := getattr(self, name)) is not None}
+        return {
+            name: value for name in _GATE_PARAMETERS if (value := getattr(self, name)) is not None
+        }
 
     @property
     def chosen_method(self) -> Method:

@@ -50,7 +50,11 @@ class Refiner(Record):
         labels = _corrected(base.labels, rows, p, self.pair, self.threshold)
         changed = labels[rows] != base.labels[rows]
         rows, p = rows[changed], p[changed]
-        scores, confidence, both = base.scores.copy(), base.confidence.copy(), (rows[:, None], self.pair)
+        scores, confidence, both = (
+            base.scores.copy(),
+            base.confidence.copy(),
+            (rows[:, None], self.pair),
+        )
         scores[both] = scores[both].sum(axis=1, keepdims=True) * np.column_stack([1 - p, p])
         confidence[rows] = np.minimum(scores[rows, labels[rows]], 1)
         return Decision(labels, confidence, scores, base.unfamiliar)

@@ -17,7 +17,9 @@ _RANGE = 0.05, 20.0
 def tempered(pool: Pool, temperatures: Sequence[float]) -> Pool:
     """Each source's probabilities raised to 1 / T. Its own prediction stays the same."""
     q = pool.probabilities()
-    return replace(pool, scores=tuple(q[:, s] ** np.float32(1 / t) for s, t in enumerate(temperatures)))
+    return replace(
+        pool, scores=tuple(q[:, s] ** np.float32(1 / t) for s, t in enumerate(temperatures))
+    )
 
 
 def fit_temperatures(calibration: Calibration) -> tuple[float, ...]:

@@ -105,7 +105,9 @@ def _around(slots: Array, keys: Array, sums: Array, size: float, xyz: Array, out
         if (a, b, c) != last:  # Points in order often share their corners.
             last = a, b, c
             for j in range(8):
-                corners[j] = slots[slot_of(slots, keys, a + (j >> 2), b + (j >> 1 & 1), c + (j & 1))]
+                corners[j] = slots[
+                    slot_of(slots, keys, a + (j >> 2), b + (j >> 1 & 1), c + (j & 1))
+                ]
         for j in range(8):
             if corners[j] >= 0:
                 x = np.float32(a + (j >> 2) - u)

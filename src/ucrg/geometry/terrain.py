@@ -72,7 +72,9 @@ class Terrain:
                 excess = rise[chosen]
                 tolerance = size * np.where(surface.is_guessed(seeds), 0.7, 0.2) + 0.05
                 kept = (excess < tolerance) & (backed[chosen] | (excess > -1 - 2 * tolerance))
-            seeds[~kept, 2] -= excess[~kept]  # A faint stand-in, where the ground was thought to be.
+            seeds[~kept, 2] -= excess[
+                ~kept
+            ]  # A faint stand-in, where the ground was thought to be.
             surface = _Planes.through(cells, size, seeds, np.where(kept, 1.0, 0.01))
             rise = surface.above(lowest)
         assert surface is not None
@@ -160,7 +162,9 @@ def _fit(
         cx, cy, base = (keys[n, 0] + 0.5) * size, (keys[n, 1] + 0.5) * size, seeds[n, 2]
         w0 = wx = wy = wz = xx = xy = yy = xz = yz = 0.0
         for near in range(9):
-            m = slots[slot_of(slots, keys, keys[n, 0] + near // 3 - 1, keys[n, 1] + near % 3 - 1, 0)]
+            m = slots[
+                slot_of(slots, keys, keys[n, 0] + near // 3 - 1, keys[n, 1] + near % 3 - 1, 0)
+            ]
             if m >= 0:
                 x, y, z = (seeds[m, 0] - cx) / size, (seeds[m, 1] - cy) / size, seeds[m, 2] - base
                 w = weights[m] / (1 + x * x + y * y) ** 2
@@ -171,7 +175,10 @@ def _fit(
         # A little is added to the spread, so that seeds in a line give no slope across it.
         xx, xy, yy = xx / w0 - mx * mx + 0.003, xy / w0 - mx * my, yy / w0 - my * my + 0.003
         xz, yz = xz / w0 - mx * mz, yz / w0 - my * mz
-        sx, sy = (yy * xz - xy * yz) / (xx * yy - xy * xy), (xx * yz - xy * xz) / (xx * yy - xy * xy)
+        sx, sy = (
+            (yy * xz - xy * yz) / (xx * yy - xy * xy),
+            (xx * yz - xy * xz) / (xx * yy - xy * xy),
+        )
         limit = 1.5 * size / max(np.hypot(sx, sy), 1.5 * size)  # No ground is steeper than 56°.
         sx, sy = sx * limit, sy * limit
         planes[n, 0], planes[n, 1], planes[n, 2] = base + mz - sx * mx - sy * my, sx, sy

@@ -86,7 +86,9 @@ def _in_key_order(keys: Array) -> Array:
 
 
 @kernel
-def _gather(xyz: Array, keys: Array, size: float, values: Array, numbers: Array, sums: Array) -> None:
+def _gather(
+    xyz: Array, keys: Array, size: float, values: Array, numbers: Array, sums: Array
+) -> None:
     for i in range(len(xyz)):
         n = numbers[i]
         sums[n, 0] += 1

@@ -141,7 +141,9 @@ class NumpyFile(PointFile):
         try:
             with ExitStack() as stack:
                 if self.path.suffix.lower() == ".npy":
-                    yield {"": (stack.enter_context(self.path.open("rb")), self.path.stat().st_size)}
+                    yield {
+                        "": (stack.enter_context(self.path.open("rb")), self.path.stat().st_size)
+                    }
                     return
                 archive = stack.enter_context(zipfile.ZipFile(self.path))
                 yield {

@@ -49,9 +49,7 @@ class TextFile(CloudFile):
             )
         self._preamble = raw[:first]
         self._header_row, names = self._header(texts[:first], dialect, width)
-        counts = [
-            text for text in texts[:first] if re.fullmatch(r"\s*\d+\s*", text) and width >= 3
-        ]
+        counts = [text for text in texts[:first] if re.fullmatch(r"\s*\d+\s*", text) and width >= 3]
         self._stated_count = int(counts[-1]) if counts else None
 
         bom = len(codecs.BOM_UTF8) * (first == 0 and raw[0].startswith(codecs.BOM_UTF8))
@@ -83,7 +81,9 @@ class TextFile(CloudFile):
         self, texts: list[str], dialect: Dialect, width: int
     ) -> tuple[int | None, tuple[str, ...]]:
         """Which of the lines above the data names the columns, and the names."""
-        rows = {i: dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text)) for i, text in enumerate(texts)}
+        rows = {
+            i: dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text)) for i, text in enumerate(texts)
+        }
         with_axes = [i for i, cells in rows.items() if _names_axes(cells)]
         fitting = [
             i
@@ -95,7 +95,9 @@ class TextFile(CloudFile):
             return None, tuple(map(str, range(width)))
         row = (with_axes or fitting)[-1]
         cells = rows[row]
-        if len(cells) not in (width, width - 1) or (len(cells) < width and dialect.separator == " "):
+        if len(cells) not in (width, width - 1) or (
+            len(cells) < width and dialect.separator == " "
+        ):
             raise self.fault(
                 f"its header names {len(cells)} columns, but its rows have {width} values. If a "
                 "name holds the separator, or commas mark both decimals and columns, save it "

@@ -76,7 +76,9 @@ class Boosted(Record):
 
         def predict(points: Points) -> Array:
             order = spatial_order(points.xyz, self.voxel)
-            return _in_blocks(with_context, points, order[np.isfinite(points.xyz).all(axis=1)[order]], k)
+            return _in_blocks(
+                with_context, points, order[np.isfinite(points.xyz).all(axis=1)[order]], k
+            )
 
         return predict
 
@@ -95,8 +97,12 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
         kept = rng.random(len(everyone)) < density
         drawn, _ = draw(np.where(kept, everyone, NO_CLASS), most, rng)
         for cloud, start, stop in zip(clouds, starts, starts[1:], strict=False):
-            thinned = Thinned([cloud.points.take(np.flatnonzero(kept[start:stop]))], voxel, len(recipe.fields))
-            shapes = Pyramid(thinned.with_values(thinned.points.values), max(levels, _FIELD_LEVEL + 1))
+            thinned = Thinned(
+                [cloud.points.take(np.flatnonzero(kept[start:stop]))], voxel, len(recipe.fields)
+            )
+            shapes = Pyramid(
+                thinned.with_values(thinned.points.values), max(levels, _FIELD_LEVEL + 1)
+            )
             rows = drawn[(drawn >= start) & (drawn < stop)] - start
             sites = thinned.points.take(thinned.site_of(cloud.points.xyz[rows]))
             features.append(_features(sites, shapes, levels, recipe.uses_height))

@@ -53,7 +53,9 @@ class Recipe(Settings):
         weights = np.ones(len(classes), np.float32)
         for name, weight in self.class_weights.items():
             if not (found := find(name, classes)):
-                raise UcrgError(f"class weights: '{name}' is not a class. {suggestion(name, classes)}")
+                raise UcrgError(
+                    f"class weights: '{name}' is not a class. {suggestion(name, classes)}"
+                )
             weights[classes.index(found)] = weight
         return weights
 

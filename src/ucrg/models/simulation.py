@@ -21,7 +21,9 @@ class SimulatedPlot:
     intensity: Array
 
 
-def simulate(seed: int, view: Literal["air", "ground"], side: float = 14.0, points: int = 40_000) -> SimulatedPlot:
+def simulate(
+    seed: int, view: Literal["air", "ground"], side: float = 14.0, points: int = 40_000
+) -> SimulatedPlot:
     """A square plot of about `points` returns. Each `seed` is another stand on another slope."""
     rng = np.random.default_rng(seed)
     slope, phase = rng.uniform(-0.25, 0.25, 2), rng.uniform(0, 6, 2)
@@ -32,7 +34,12 @@ def simulate(seed: int, view: Literal["air", "ground"], side: float = 14.0, poin
     parts = [(on_terrain(rng.uniform(0, side, (int(170 * side**2), 2))), GROUND)]
     for foot in on_terrain(rng.uniform(0, side, (int(side**2 / 6), 2))):
         size = rng.uniform(0.15, 0.5) * np.array([1, 1, rng.uniform(0.5, 1.4)])
-        parts.append((foot + np.abs([0, 0, 1.2] * size) + size * rng.normal(size=(int(900 * size[0]), 3)), UNDERSTORY))
+        parts.append(
+            (
+                foot + np.abs([0, 0, 1.2] * size) + size * rng.normal(size=(int(900 * size[0]), 3)),
+                UNDERSTORY,
+            )
+        )
     for foot in on_terrain(rng.uniform(1, side - 1, (int(side**2 / 20) + 1, 2))):
         parts += _tree(foot, rng)
 

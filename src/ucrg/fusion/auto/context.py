@@ -32,12 +32,18 @@ class Context:
 
     def smoothed(self, weights: Array) -> Array:
         """(K, N) the mix of `means` by the (S,) `weights`."""
-        return np.sum([np.float32(w) * mean for w, mean in zip(weights, self.means, strict=True)], 0)
+        return np.sum(
+            [np.float32(w) * mean for w, mean in zip(weights, self.means, strict=True)], 0
+        )
 
 
 def feature_count(sources: int, classes: int, scales: Scales | None) -> int:
     own = (sources + 1) * classes
-    return own + len(NEIGHBOURHOODS) * classes + 1 + shape_count(scales.shape_levels) if scales else own
+    return (
+        own + len(NEIGHBOURHOODS) * classes + 1 + shape_count(scales.shape_levels)
+        if scales
+        else own
+    )
 
 
 def describe(pool: Pool, gated: Array, scales: Scales | None, pyramid: Pyramid | None) -> Context:

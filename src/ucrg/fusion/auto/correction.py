@@ -56,7 +56,13 @@ class Correction(Record):
         offsets, weights = _logits(base, seen), (weights / weights.mean()).astype(np.float32)
         rounds = int(np.clip(200 // len(base), 20, 50))
         trees = train_trees(
-            *data, rounds=rounds, leaves=16, rate=7.5 / rounds, weights=weights, offsets=offsets, seed=seed
+            *data,
+            rounds=rounds,
+            leaves=16,
+            rate=7.5 / rounds,
+            weights=weights,
+            offsets=offsets,
+            seed=seed,
         )
         linear = train_network(*data, weights=weights, offsets=offsets, decay=0.01, seed=seed)
         whitener = _whitener(features, linear)
@@ -74,7 +80,9 @@ class Correction(Record):
         doubt = np.zeros((base.shape[1], 3), np.float32)
         doubt[:, 0], doubt[:, 1] = _apart(one, other), _apart(scores, base)
         if distance:
-            doubt[:, 2] = np.minimum(np.square(self.whitener.logits(features)).mean(axis=0), 2 * _FAR)
+            doubt[:, 2] = np.minimum(
+                np.square(self.whitener.logits(features)).mean(axis=0), 2 * _FAR
+            )
         return Opinion(scores, doubt)
 
 

@@ -60,7 +60,7 @@ class _Examples:
         labels = self.labels[among]
         # Classes weigh by the root of their size: between accuracy and mean IoU.
         sizes = np.bincount(self.labels[: self.real], self.stands_for[: self.real], NO_CLASS)
-        weights = (np.sqrt(np.maximum(sizes, 1)) / np.maximum(np.bincount(labels, None, NO_CLASS), 1))
+        weights = np.sqrt(np.maximum(sizes, 1)) / np.maximum(np.bincount(labels, None, NO_CLASS), 1)
         features, base = self.context.features.take(among, axis=1), base.take(among, axis=1)
         return Correction.fit(features, base, labels, weights[labels], seed)
 
@@ -141,12 +141,15 @@ def _examples(calibration: Calibration, auto: Auto, seed: int) -> _Examples:
             if auto.scales and pool.xyz is not None:
                 around = plot[kept[plot]]
                 pyramid = Pyramid(thin(pool.xyz[around], auto.scales.voxel, gated[around]), LEVELS)
-            contexts.append(describe(pool.take(drawn[own]), gated[drawn[own]], auto.scales, pyramid))
+            contexts.append(
+                describe(pool.take(drawn[own]), gated[drawn[own]], auto.scales, pyramid)
+            )
             rows.append(drawn[own])
             stands_for.append(weight[own])
         real = real or len(drawn)
     context = Context(
-        np.hstack([c.features for c in contexts]), np.concatenate([c.means for c in contexts], axis=2)
+        np.hstack([c.features for c in contexts]),
+        np.concatenate([c.means for c in contexts], axis=2),
     )
     taken = np.concatenate(rows)
     return _Examples(context, taken, labels[taken], np.concatenate(stands_for), real)
@@ -154,7 +157,9 @@ def _examples(calibration: Calibration, auto: Auto, seed: int) -> _Examples:
 
 def _smoothing(examples: _Examples) -> Array:
     """The candidates, averaged by how well each does. One plot cannot tell close ones apart."""
-    scores = np.array([examples.miou(examples.context.smoothed(w).argmax(axis=0)) for w in _SMOOTHINGS])
+    scores = np.array(
+        [examples.miou(examples.context.smoothed(w).argmax(axis=0)) for w in _SMOOTHINGS]
+    )
     scores[0] += 0.01
     weights = np.exp((scores - scores.max()) / 0.01)
     return weights @ _SMOOTHINGS / weights.sum()
@@ -174,16 +179,23 @@ def _held_out(
             opinion = correction.opinion(features, base.take(own, axis=1), distance=True)
             corrected[:, own], doubt[own] = opinion.scores, opinion.doubt
     if auto.scales and calibration.pool.xyz is not None:
-        xyz, plots = calibration.pool.xyz[examples.rows[real]], calibration.plots[examples.rows[real]]
+        xyz, plots = (
+            calibration.pool.xyz[examples.rows[real]],
+            calibration.plots[examples.rows[real]],
+        )
         for own in (plots == plot for plot in np.unique(plots)):
-            doubt[own] = Doubts(xyz[own], doubt[own], auto.scales.voxel).around(xyz[own], doubt[own])
+            doubt[own] = Doubts(xyz[own], doubt[own], auto.scales.voxel).around(
+                xyz[own], doubt[own]
+            )
     return corrected, doubt
 
 
 def _sharpness(scores: Array, examples: _Examples) -> float:
     """The power at which mean confidence is nearest to accuracy, on held-out points."""
     weights = examples.stands_for[: examples.real]
-    accuracy = np.average(scores.argmax(axis=0) == examples.labels[: examples.real], weights=weights)
+    accuracy = np.average(
+        scores.argmax(axis=0) == examples.labels[: examples.real], weights=weights
+    )
     powers = np.geomspace(0.5, 3, 25)
     claimed = [np.average(sharpened(scores, p).max(axis=0), weights=weights) for p in powers]
     return float(powers[np.abs(np.array(claimed) - accuracy).argmin()].round(2))

@@ -122,13 +122,17 @@ class Auto(Fuser):
         if self.correction is None:
             return base, np.zeros(base.shape[1], bool)
         opinion = self.correction.opinion(context.features, base, distance=doubts is None)
-        doubt = opinion.doubt if doubts is None or xyz is None else doubts.around(xyz, opinion.doubt)
+        doubt = (
+            opinion.doubt if doubts is None or xyz is None else doubts.around(xyz, opinion.doubt)
+        )
         scores = blend(base, opinion.scores, self.share * trust(doubt, bool(doubts)))
         return scores, is_unfamiliar(doubt, bool(doubts), self.usual_noise)
 
     def _decide(self, pyramid: Pyramid | None, doubts: Doubts | None, pool: Pool) -> Decision:
         n, k = len(pool), pool.class_count
-        out = Decision(np.empty(n, "u1"), np.empty(n, "f4"), np.empty((n, k), "f4"), np.zeros(n, "?"))
+        out = Decision(
+            np.empty(n, "u1"), np.empty(n, "f4"), np.empty((n, k), "f4"), np.zeros(n, "?")
+        )
 
         def decide(rows: Array) -> None:
             block = pool.take(rows)

@@ -16,7 +16,9 @@ from ucrg.models.networks.spheres import Batch
 
 _WIDTHS = (32, 48, 80, 128)
 _NEIGHBOURS, _REACH, _EXTENT = 16, 2.5, 1.2  # The last two are in voxels of each level.
-_DIRECTIONS = np.vstack([np.eye(3), -np.eye(3), np.array(list(product((-1, 1), repeat=3))) / 3**0.5])
+_DIRECTIONS = np.vstack(
+    [np.eye(3), -np.eye(3), np.array(list(product((-1, 1), repeat=3))) / 3**0.5]
+)
 _KERNEL_POINTS = np.vstack([np.zeros(3), 1.4 * _DIRECTIONS])  # The centre, and 14 around it.
 
 
@@ -75,7 +77,9 @@ class KPConv(Segmenter):
             skips.append(self.blocks[depth + 1](x, coarse))
         x = skips.pop()
         for depth in reversed(range(len(skips))):
-            x = self.up[depth](torch.cat([skips[depth], x.index_select(0, levels[depth].parent)], 1))
+            x = self.up[depth](
+                torch.cat([skips[depth], x.index_select(0, levels[depth].parent)], 1)
+            )
         return self.head(x)
 
     def _levels(self, batch: Batch) -> list[_Level]:
@@ -101,12 +105,16 @@ def _influence(xyz: Array, neighbours: Array, kernel_points: Array) -> Array:
         for j in range(_NEIGHBOURS):
             found += neighbours[i, j] >= 0
             for d in range(3):
-                offsets[d, j] = xyz[neighbours[i, j], d] - xyz[i, d] if neighbours[i, j] >= 0 else 99
+                offsets[d, j] = (
+                    xyz[neighbours[i, j], d] - xyz[i, d] if neighbours[i, j] >= 0 else 99
+                )
         scale, one, extent = np.float32(found**-0.5), np.float32(1), np.float32(_EXTENT)
         for p in range(len(kernel_points)):
             x, y = np.float32(kernel_points[p, 0]), np.float32(kernel_points[p, 1])
             z = np.float32(kernel_points[p, 2])
             for j in range(_NEIGHBOURS):
                 a, b, c = offsets[0, j] - x, offsets[1, j] - y, offsets[2, j] - z
-                out[i, p, j] = scale * max(one - np.sqrt(a * a + b * b + c * c) / extent, np.float32(0))
+                out[i, p, j] = scale * max(
+                    one - np.sqrt(a * a + b * b + c * c) / extent, np.float32(0)
+                )
     return out

@@ -18,6 +18,8 @@ class PointNet(Segmenter):
 
     def forward(self, batch: Batch) -> Tensor:
         sphere = self.tensor(batch.sphere)
-        local = self.local(torch.cat([self.tensor(batch.xyz / self.radius), self.tensor(batch.inputs)], 1))
+        local = self.local(
+            torch.cat([self.tensor(batch.xyz / self.radius), self.tensor(batch.inputs)], 1)
+        )
         overall = torch.segment_reduce(self.pooled(local), "max", lengths=torch.bincount(sphere))
         return self.head(torch.cat([local, overall.index_select(0, sphere)], 1))

@@ -34,10 +34,15 @@ class _Lessons:
         self._form, self._clouds = form, []
         for cloud in clouds:
             thinned = Thinned([cloud.points], form.voxel, form.field_count)
-            labels, known = np.full(len(thinned.points), NO_CLASS, np.uint8), cloud.labels != NO_CLASS
+            labels, known = (
+                np.full(len(thinned.points), NO_CLASS, np.uint8),
+                cloud.labels != NO_CLASS,
+            )
             labels[thinned.site_of(cloud.points.xyz[known])] = cloud.labels[known]
             xyz = thinned.points.xyz
-            self._clouds.append((xyz, form.inputs(thinned.points), labels, Spheres(xyz, radius * form.voxel)))
+            self._clouds.append(
+                (xyz, form.inputs(thinned.points), labels, Spheres(xyz, radius * form.voxel))
+            )
         every = np.concatenate([labels for _, _, labels, _ in self._clouds])
         self.sizes = np.bincount(every, minlength=NO_CLASS + 1)
         chance = (every != NO_CLASS) / np.sqrt(self.sizes[every])
@@ -92,7 +97,9 @@ def train_network(
         optimiser.param_groups[0]["lr"] = _RATE * float(warm_up * decay)
         if (labels != NO_CLASS).any():
             truth = network.tensor(labels)
-            loss = torch.nn.functional.cross_entropy(network(batch), truth, weights, ignore_index=NO_CLASS)
+            loss = torch.nn.functional.cross_entropy(
+                network(batch), truth, weights, ignore_index=NO_CLASS
+            )
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()
@@ -114,13 +121,17 @@ def _state(network: Segmenter, optimiser: torch.optim.Optimizer, step: int) -> d
     return _arrays(tensors) | {"progress/step": np.array([step])}
 
 
-def _restore(network: Segmenter, optimiser: torch.optim.Optimizer, state: Mapping[str, Array]) -> int:
+def _restore(
+    network: Segmenter, optimiser: torch.optim.Optimizer, state: Mapping[str, Array]
+) -> int:
     parts: dict[str, dict[str, Array]] = {}
     for key, array in state.items():
         owner, name = key.split("/")
         parts.setdefault(owner, {})[name] = array
     load_weights(network, parts.pop("network"))
     step = int(parts.pop("progress")["step"][0])
-    moments = {int(n): {name: torch.tensor(a) for name, a in own.items()} for n, own in parts.items()}
+    moments = {
+        int(n): {name: torch.tensor(a) for name, a in own.items()} for n, own in parts.items()
+    }
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
     return step

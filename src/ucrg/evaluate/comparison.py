@@ -1,0 +1,203 @@
+"""Every method on every episode, and the paper's main tables from that."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ucrg._version import __version__
+from ucrg.core.record import Record
+from ucrg.core.score import Score
+from ucrg.core.table import Cell, Table
+from ucrg.evaluate.explain import Explanation, explain
+from ucrg.evaluate.protocols import Episode, Protocol, Tally, tally_columns
+from ucrg.evaluate.statistics import mean, sign_flip_p, spearman, t_interval
+from ucrg.evaluate.summary import Plot
+from ucrg.fusion.gate import Setting
+from ucrg.fusion.methods import Fusion, fit_fusion
+from ucrg.fusion.options import Options
+
+ORACLE, CLASS_ORACLE = "best source (query oracle)", "best source per class (query oracle)"
+
+
+class EpisodeResult(Record):
+    study: str
+    episode: str
+    sources: dict[str, Score]
+    methods: dict[str, Score]
+    models: dict[str, Explanation]
+
+
+class Comparison(Record):
+    """The contents of comparison.json."""
+
+    ucrg_version: str = __version__
+    shared_setting: Setting
+    episodes: tuple[EpisodeResult, ...]
+    tables: dict[str, Table]
+    plots: tuple[Plot, ...]
+    """Every cloud, and how each source was read for it."""
+
+
+def fit_method(protocol: Protocol, episode: Episode, method: str, shared: Setting) -> Fusion:
+    """`method`, which may end in "+refiner", with the study's own options where they apply."""
+    name, study = method.removesuffix("+refiner"), protocol.options
+    options = Options().but(
+        method=name,
+        refine=name != method,
+        pair=study.pair if name != method else None,
+        weights=study.weights or dict.fromkeys(protocol.sources, 1.0),
+        **study.model_dump(include={"grid", "seed", "temperature_scaling", "refiner_seed"}),
+        **(shared.model_dump() if name == "shared" else {"shrinkage": shared.shrinkage}),
+    )
+    return fit_fusion(episode.calibration, protocol.classes, options)
+
+
+def run_episode(
+    protocol: Protocol, episode: Episode, methods: Sequence[str], shared: Setting
+) -> EpisodeResult:
+    classes, scores, models = protocol.classes, {}, {}
+    for method in methods:
+        fusion = fit_method(protocol, episode, method, shared)
+        scores[method] = Score.of(episode.confusion(fusion.label), classes)
+        models[method] = explain(fusion, protocol.sources, classes)
+    alone = zip(protocol.sources, episode.sources, strict=True)
+    return EpisodeResult(
+        study=protocol.name,
+        episode=episode.name,
+        sources={name: Score.of(confusion, classes) for name, confusion in alone},
+        methods=scores,
+        models=models,
+    )
+
+
+@dataclass(frozen=True)
+class MainTables:
+    protocols: Sequence[Protocol]
+    results: Mapping[Episode, EpisodeResult]
+
+    def all(self) -> dict[str, Table]:
+        tables = {
+            "sources": self._sources(),
+            "methods": self._methods(),
+            "episodes": self._episodes(),
+            "classes": self._classes(),
+            "paired": self._paired(),
+            "settings": self._settings(),
+            "diagnostics": self._diagnostics(),
+        }
+        return {name: table for name, table in tables.items() if table.rows}
+
+    @property
+    def _names(self) -> list[str]:
+        return list(next(iter(self.results.values())).methods)
+
+    def _of(self, protocol: Protocol) -> list[EpisodeResult]:
+        return [self.results[episode] for episode in protocol.episodes]
+
+    def _tally(self, method: str, protocols: Sequence[Protocol] | None = None) -> Tally:
+        return Tally.of(protocols or self.protocols, lambda e: self.results[e].methods[method].miou)
+
+    def _sources(self) -> Table:
+        rows = [
+            (p.name, source, mean([result.sources[source].miou for result in self._of(p)]))
+            for p in self.protocols
+            for source in p.sources
+        ]
+        columns = "study", "source", "mIoU"
+        return Table(title="Each source alone (Table 2)", columns=columns, rows=rows, keys=2)
+
+    def _methods(self) -> Table:
+        def best_per_class(episode: Episode) -> float:
+            best = np.fmax.reduce([confusion.iou for confusion in episode.sources])
+            return 100 * float(np.mean(best[episode.sources[0].support > 0]))
+
+        rows: list[tuple[Cell, ...]] = [(name, *self._tally(name).cells) for name in self._names]
+        for name, miou in ((ORACLE, lambda e: e.oracle), (CLASS_ORACLE, best_per_class)):
+            rows.append((name, *Tally.of(self.protocols, miou).cells[:-1], None))
+        note = (
+            f"Negative transfer: the episodes, of {len(self.results)}, in which a method falls "
+            "below the best single source. Oracles choose by the query labels: they are "
+            "yardsticks, not methods."
+        )
+        unweighted = [p.name for p in self.protocols if not p.options.weights]
+        if unweighted and "fixed" in self._names:
+            note += f" No weights are stated for {', '.join(unweighted)}, so there fixed is equal."
+        columns = "method", *tally_columns(self.protocols)
+        return Table(
+            title="mIoU by method (Tables 3, 12, 13)", columns=columns, rows=rows, note=note
+        )
+
+    def _episodes(self) -> Table:
+        rows = [
+            (r.study, r.episode, episode.oracle, *(score.miou for score in r.methods.values()))
+            for episode, r in self.results.items()
+        ]
+        columns = "study", "calibration", "oracle", *self._names
+        return Table(title="mIoU by episode", columns=columns, rows=rows, keys=2)
+
+    def _classes(self) -> Table:
+        rows = [
+            (p.name, c, *(mean([r.methods[m].iou[c] for r in self._of(p)]) for m in self._names))
+            for p in self.protocols
+            for c in p.classes
+        ]
+        columns = "study", "class", *self._names
+        return Table(title="Class IoU (Table 4)", columns=columns, rows=rows, keys=2)
+
+    def _paired(self) -> Table:
+        def rows() -> Iterator[tuple[Cell, ...]]:
+            for method in self._names if "select" in self._names else ():
+                if method != "select":
+                    pairs = (result.methods for result in self.results.values())
+                    gains = [round(own[method].miou - own["select"].miou, 4) for own in pairs]
+                    yield (
+                        method,
+                        mean(gains),
+                        *(t_interval(gains) or (None, None)),
+                        sign_flip_p(gains),
+                    )
+
+        return Table(
+            title="Gain over select, paired by episode (section 4.2.3)",
+            columns=("method", "mean gain", "95% from", "95% to", "sign-flip p"),
+            rows=list(rows()),
+            decimals=3,
+            note="Leave-one-plot episodes overlap in their query clouds, so they are not "
+            "independent trials: read the interval and p as descriptions.",
+        )
+
+    def _settings(self) -> Table:
+        def rows() -> Iterator[tuple[Cell, ...]]:
+            for r in self.results.values() if {"tuned", "shared"} <= {*self._names} else ():
+                setting = r.models["tuned"].setting or Setting()
+                tuned, shared = r.methods["tuned"].miou, r.methods["shared"].miou
+                yield r.study, r.episode, *setting.triple, tuned, shared, shared - tuned
+
+        columns = "study", "calibration", "τ", "β", "γ", "tuned", "shared", "difference"
+        return Table(
+            title="Tuned against shared (Table 6)", columns=columns, rows=list(rows()), keys=2
+        )
+
+    def _diagnostics(self) -> Table:
+        def rows(protocol: Protocol) -> Iterator[tuple[Cell, ...]]:
+            ranked = [
+                (e.reliability.overall, np.array([confusion.miou for confusion in e.sources]))
+                for e in protocol.episodes
+            ]
+            rho = mean([spearman(*pair) for pair in ranked])
+            right = mean([100.0 * (query[own.argmax()] == query.max()) for own, query in ranked])
+            for method in self._names:
+                tally = self._tally(method, [protocol])
+                rules = [(r.models[method].rule or {}).values() for r in self._of(protocol)]
+                hard = mean([100.0 * (rule == "hard") for own in rules for rule in own])
+                yield protocol.name, method, tally.regret, tally.negative_transfer, rho, right, hard
+
+        return Table(
+            title="From calibration to query (Table 10)",
+            columns=("study", "method", "regret", "negative", "ρ", "best picked %", "hard %"),
+            rows=[row for protocol in self.protocols for row in rows(protocol)],
+            keys=2,
+            note="ρ is Spearman's, between the sources' ranks on calibration and on query. Best "
+            "picked is how often the first on calibration is the first on query.",
+        )

@@ -1,0 +1,247 @@
+"""The paper's further experiments, each run on request. Query scores here select nothing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS
+from ucrg.core.calibration import Calibration
+from ucrg.core.score import Reliance
+from ucrg.core.table import Cell, Table
+from ucrg.evaluate.protocols import Episode, Protocol, Tally, select_shared, tally_columns
+from ucrg.evaluate.statistics import deviation, mean, spearman
+from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.methods import Fusion
+from ucrg.fusion.refiner import confusion_rates, fit_refiner
+from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.temperature import FLOOR, fit_temperatures, tempered
+from ucrg.fusion.tuning import Grid, tune
+
+BUDGETS, REPEATS = (1, 5, 10, 25, 50, 100), 10
+AUDIT_SEEDS, REFINER_SEEDS = range(7, 100, 10), range(3)
+
+Rows = list[tuple[Cell, ...]]
+
+
+@dataclass(frozen=True)
+class Experiments:
+    protocols: Sequence[Protocol]
+    shared: Setting
+    grid: Grid
+
+    @property
+    def _episodes(self) -> Iterator[tuple[Protocol, Episode]]:
+        return ((protocol, episode) for protocol in self.protocols for episode in protocol.episodes)
+
+    def _tallies(self, settings: Sequence[Setting]) -> list[Tally]:
+        mious = {episode: episode.gate_mious(settings) for _, episode in self._episodes}
+        return [self._tally({e: own[i] for e, own in mious.items()}) for i in range(len(settings))]
+
+    def _tally(self, mious: dict[Episode, float]) -> Tally:
+        return Tally.of(self.protocols, mious.__getitem__)
+
+    def _gate(self, calibration: Calibration) -> Gate:
+        return Gate(reliability=Reliability.measure(calibration), setting=self.shared)
+
+    def sweep(self) -> dict[str, Table]:
+        grid = self.grid.settings(self.shared.shrinkage)
+        steps = [
+            (symbol, value, self.shared.updated(**{name: value}))
+            for symbol, (name, values) in zip("τβγ", self.grid, strict=True)
+            for value in values
+        ]
+        tallies, columns = (
+            self._tallies([*grid, *(s for *_, s in steps)]),
+            tally_columns(self.protocols),
+        )
+        return {
+            "sensitivity": Table(
+                title="One parameter at a time (Table 7)",
+                columns=("parameter", "value", *columns),
+                rows=[
+                    (*step[:2], *t.cells)
+                    for step, t in zip(steps, tallies[len(grid) :], strict=True)
+                ],
+                keys=2,
+            ),
+            "sweep": Table(
+                title="Every setting (Figure 3)",
+                columns=("τ", "β", "γ", *columns),
+                rows=[(*s.triple, *tally.cells) for s, tally in zip(grid, tallies, strict=False)],
+                keys=3,
+            ),
+        }
+
+    def ablation(self) -> dict[str, Table]:
+        soft = self.shared.updated(gap_threshold=0, global_share=0)
+        variants = {
+            "global reliability, soft": soft.updated(global_share=1),
+            "class-wise, soft, no shrinkage": soft.updated(shrinkage=0),
+            "class-wise, soft": soft,
+            "shared gate, no shrinkage": self.shared.updated(shrinkage=0),
+            "shared gate": self.shared,
+        }
+        tallies = self._tallies(list(variants.values()))
+        rows = [(name, *tally.cells) for name, tally in zip(variants, tallies, strict=True)]
+        columns = "variant", *tally_columns(self.protocols)
+        return {"ablation": Table(title="Components (Table 8)", columns=columns, rows=rows)}
+
+    def budgets(self) -> dict[str, Table]:
+        rows: Rows = []
+        for protocol in self.protocols:
+            for percent in BUDGETS:
+                mious, labels = {}, []
+                for episode in protocol.episodes:
+                    whole, seeds = episode.calibration, range(REPEATS if percent < 100 else 1)
+                    gates = [
+                        self._gate(whole.keeping(whole.sample(percent / 100, s))) for s in seeds
+                    ]
+                    mious[episode] = episode.mious(gates).mean()
+                    labels.append(gates[0].reliability.support.max(axis=0).sum())
+                tally = Tally.of([protocol], mious.__getitem__)
+                spread = deviation(tally.mious[0]), tally.negative_transfer
+                rows.append((protocol.name, percent, int(np.mean(labels)), tally.average, *spread))
+        table = Table(
+            title="The shared gate with fewer labels (Table 9)",
+            columns=("study", "labels %", "labels", "mIoU", "deviation", "negative transfer"),
+            rows=rows,
+            keys=2,
+            note=f"{REPEATS} draws are averaged within each episode; the deviation is over episodes.",
+        )
+        return {"budgets": table}
+
+    def audit(self) -> dict[str, Table]:
+        grid = self.grid.settings(self.shared.shrinkage)
+        selecting = [p.episodes[0].calibration for p in self.protocols if p.fixed]
+        shared: Rows = []
+        tuned: Rows = []
+        for seed in AUDIT_SEEDS:
+            if selecting:
+                setting, _ = select_shared(selecting, grid, seed)
+                shared.append((seed, *setting.triple, *self._tallies([setting])[0].cells))
+            for protocol, episode in self._episodes:
+                gate = tune(episode.calibration, grid, seed)
+                miou = float(episode.mious([gate])[0])
+                tuned.append((protocol.name, episode.name, seed, *gate.setting.triple, miou))
+        tables = {
+            "audit": Table(
+                title="The shared setting under ten splits (section 3.4)",
+                columns=("seed", "τ", "β", "γ", *tally_columns(self.protocols)),
+                rows=shared,
+            ),
+            "audit-tuned": Table(
+                title="The tuned setting under ten splits",
+                columns=("study", "calibration", "seed", "τ", "β", "γ", "mIoU"),
+                rows=sorted(tuned, key=lambda row: (str(row[0]), str(row[1]))),
+                keys=3,
+            ),
+        }
+        return {name: table for name, table in tables.items() if table.rows}
+
+    def pairs(self) -> dict[str, Table]:
+        chosen: Rows = []
+        ranked: Rows = []
+        for protocol, episode in self._episodes:
+            calibration, gate = episode.calibration, self._gate(episode.calibration)
+            decision, base = gate.decide(calibration.pool), float(episode.mious([gate])[0])
+            rates, gains = confusion_rates(calibration.confusion(decision.labels)), {}
+            names = {pair: " / ".join(protocol.classes[c] for c in pair) for pair in rates}
+            where = protocol.name, episode.name
+            for pair, rate in rates.items():
+                seeds = ((protocol.options.seed, seed) for seed in REFINER_SEEDS)
+                refiners = (fit_refiner(calibration, decision, pair, *both) for both in seeds)
+                fusions = (Fusion(method="shared", fuser=gate, refiner=r) for r in refiners)
+                gains[pair] = [100 * episode.confusion(f.label).miou - base for f in fusions]
+                ranked.append(
+                    (*where, names[pair], 100 * rate, mean(gains[pair]), deviation(gains[pair]))
+                )
+            means = {pair: float(np.mean(own)) for pair, own in gains.items()}
+            pick, best = (max(by, key=by.__getitem__) for by in (rates, means))
+            gain = base, base + means[pick], means[pick], deviation(gains[pick])
+            rho = spearman(list(rates.values()), list(means.values()))
+            chosen.append((*where, names[pick], *gain, names[best], rho))
+        gain_columns = "shared", "refined", "gain", "deviation"
+        return {
+            "refiner": Table(
+                title="The refiner on the most confused pair (Table 11)",
+                columns=("study", "calibration", "pair", *gain_columns, "best on query", "ρ"),
+                rows=chosen,
+                keys=3,
+                note="Mean and deviation over three seeds. ρ ranks pairs by confusion and by gain.",
+            ),
+            "pairs": Table(
+                title="The refiner on every pair",
+                columns=("study", "calibration", "pair", "confusion %", "gain", "deviation"),
+                rows=ranked,
+                keys=3,
+            ),
+        }
+
+    def temperature(self) -> dict[str, Table]:
+        by_source: Rows = []
+        by_episode: Rows = []
+        for protocol, episode in self._episodes:
+            fitting, selection = episode.calibration.split(protocol.options.seed)
+            temperatures, where = fit_temperatures(fitting), (protocol.name, episode.name)
+            pool = tempered(selection.pool, temperatures)
+            before, after = (
+                probability_errors(selection),
+                probability_errors(replace(selection, pool=pool)),
+            )
+            for source, t, old, new in zip(
+                protocol.sources, temperatures, before, after, strict=True
+            ):
+                by_source.append((*where, source, t, *np.column_stack([old, new]).ravel().tolist()))
+            gate = self._gate(episode.calibration)
+            scaled = Fusion(method="shared", temperatures=temperatures, fuser=gate)
+            plain, warm = (100 * episode.confusion(f.label).miou for f in (gate, scaled))
+            by_episode.append((*where, plain, warm, warm - plain))
+        measures = [
+            f"{name} {when}" for name in ("ECE", "Brier", "NLL") for when in ("before", "after")
+        ]
+        return {
+            "temperature": Table(
+                title="Temperature scaling of each source (section 4.2.5)",
+                columns=("study", "calibration", "source", "T", *measures),
+                rows=by_source,
+                keys=3,
+                decimals=3,
+                note="T is fitted on one half of the calibration points and measured on the other.",
+            ),
+            "temperature-miou": Table(
+                title="The shared gate with temperature scaling",
+                columns=("study", "calibration", "before", "after", "change"),
+                rows=by_episode,
+                keys=2,
+            ),
+        }
+
+
+EXPERIMENTS: dict[str, Callable[[Experiments], dict[str, Table]]] = {
+    "sweep": Experiments.sweep,
+    "ablation": Experiments.ablation,
+    "budgets": Experiments.budgets,
+    "audit": Experiments.audit,
+    "pairs": Experiments.pairs,
+    "temperature": Experiments.temperature,
+}
+
+
+def probability_errors(labelled: Calibration) -> list[tuple[float, float, float]]:
+    """Each source's ECE, multiclass Brier score and NLL, on the points that it covers."""
+    labelled, errors = labelled.labelled(), []
+    for own, votes in zip(
+        labelled.pool.probabilities().swapaxes(0, 1), labelled.pool.votes, strict=True
+    ):
+        covered = votes != NO_CLASS
+        q, truth, count = (
+            own[covered].astype(float),
+            labelled.labels[covered],
+            max(covered.sum(), 1),
+        )
+        true = q[np.arange(len(q)), truth]
+        ece = Reliance.count(truth, votes[covered], q.max(axis=1).astype(np.float32)).ece
+        brier = ((q**2).sum(axis=1) - 2 * true + 1).sum() / count
+        errors.append((ece, float(brier), float(-np.log(np.maximum(true, FLOOR)).sum() / count)))
+    return errors

@@ -1,0 +1,109 @@
+"""What a job did: the contents of summary.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ucrg._version import __version__
+from ucrg.core.alignment import Alignment
+from ucrg.core.confusion import Confusion
+from ucrg.core.errors import UcrgError
+from ucrg.core.reading import Reading
+from ucrg.core.record import PackedFloats, Record
+from ucrg.core.score import Reliance, Score
+from ucrg.evaluate.explain import Explanation
+
+UNFAMILIAR = 0.25
+"""A cloud is called unlike the calibration when this share of its points is."""
+
+
+class Scores(Record):
+    """The fusion and each source against reference labels. All figures are percentages."""
+
+    fusion: Score
+    sources: dict[str, Score]
+    ece: float
+    errors_in_least_confident_tenth: float
+    confidence_bins: PackedFloats
+
+    @staticmethod
+    def of(
+        fusion: Confusion, sources: dict[str, Confusion], reliance: Reliance, classes: Sequence[str]
+    ) -> "Scores":
+        return Scores(
+            fusion=Score.of(fusion, classes),
+            sources={name: Score.of(confusion, classes) for name, confusion in sources.items()},
+            ece=100 * reliance.ece,
+            errors_in_least_confident_tenth=100 * reliance.errors_in_least_sure(),
+            confidence_bins=reliance.sums,
+        )
+
+    @staticmethod
+    def pooled(parts: Sequence["Scores"]) -> "Scores":
+        def total(scores: list[Score]) -> Confusion:
+            return Confusion.pooled(Confusion(score.confusion) for score in scores)
+
+        return Scores.of(
+            total([part.fusion for part in parts]),
+            {name: total([part.sources[name] for part in parts]) for name in parts[0].sources},
+            Reliance(np.sum([part.confidence_bins for part in parts], axis=0, dtype=float)),
+            list(parts[0].fusion.iou),
+        )
+
+    @property
+    def best_source(self) -> str:
+        return max(self.sources, key=lambda name: self.sources[name].miou)
+
+
+class Plot(Record):
+    """A cloud, and how each source was read for it."""
+
+    cloud: str
+    points: int
+    sources: dict[str, Alignment] = {}
+
+
+class CloudResult(Plot):
+    output: str
+    fingerprint: str = ""
+    """Of all that the output depends on, and of the output: while it holds, the work is kept."""
+    kept: bool = False
+    class_points: dict[str, int] = {}
+    no_prediction: int = 0
+    unfamiliar: float | None = None
+    """For `auto`: the share of points at which it leant back toward the gate."""
+    scores: Scores | None = None
+    not_scored: str | None = None
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        return (self.unfamiliar or 0) >= UNFAMILIAR
+
+
+class Outcome(Record):
+    """Each cloud of a job: done, or failed with a message."""
+
+    ucrg_version: str = __version__
+    clouds: tuple[CloudResult, ...] = ()
+    failures: dict[str, str] = {}
+
+
+class Summary(Outcome):
+    settings: dict[str, Any]
+    """The study with every default filled in, and the options that the job ran with."""
+    readings: dict[str, Reading]
+    model: Explanation
+    calibration: tuple[Plot, ...] = ()
+    scores: Scores | None = None
+    """Pooled over the clouds that were scored."""
+
+
+class CloudsFailedError(UcrgError):
+    """Some clouds of a job failed. The others were finished, and `outcome` describes both."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        total = len(outcome.failures) + len(outcome.clouds)
+        lines = "\n".join(outcome.failures.values())
+        super().__init__(f"{len(outcome.failures)} of {total} clouds failed:\n{lines}")
+        self.outcome = outcome
