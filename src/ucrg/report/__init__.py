@@ -1,0 +1,1 @@
+"""Result records as tables, pages and figures. Nothing here measures anything."""

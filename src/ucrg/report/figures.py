@@ -1,0 +1,152 @@
+"""The paper's qualitative figures (4 to 7) for one cloud."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.preview import Preview
+from ucrg.report import palette
+
+VIEWS = {"xy": (0, 1, 2), "xz": (0, 2, 1), "yz": (1, 2, 0)}
+"""The axes that run across, up, and toward or away from the eye."""
+Region = tuple[float, float, float, float]
+"""Left, bottom, right and top in a view, in metres."""
+
+_PANEL, _MOST_COLUMNS = 2.6, 8  # Inches; panels in a row.
+
+
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    """(n, 4) `colours`. Points that are `stressed` are drawn over the others."""
+
+    title: str
+    colours: Array
+    stressed: Array | None = None
+
+
+def views_figure(preview: Preview) -> Figure:
+    """Figure 5: the reference, the fusion and its errors, from above and from two sides."""
+    layers = _layers(preview, with_sources=False)
+    shapes = [_shape(_whole(preview, view)) for view in VIEWS]
+    figure = Figure(
+        (_PANEL * 1.25 * len(layers), _PANEL * 1.25 * sum(shapes) + 0.9), layout="constrained"
+    )
+    grid = figure.subplots(3, len(layers), squeeze=False, height_ratios=shapes)
+    for row, view in zip(grid, VIEWS, strict=True):
+        for axes, layer in zip(row, layers, strict=True):
+            _draw(axes, preview, layer, view, _whole(preview, view), titled=view == "xy")
+        row[0].set_ylabel(view.upper())
+        _scale_bar(row[0])
+    return _with_legend(figure, preview)
+
+
+def sources_figure(preview: Preview, view: str, region: Region | None) -> Figure:
+    """Figures 4, 6 and 7: every source beside the fusion, with `region` enlarged beneath."""
+    layers, whole = _layers(preview, with_sources=True), _whole(preview, view)
+    region = region or _most_disputed(preview, view)
+    bands = -(-len(layers) // _MOST_COLUMNS)
+    columns, shapes = -(-len(layers) // bands), [_shape(whole), _shape(region)] * bands
+    figure = Figure((_PANEL * columns, _PANEL * sum(shapes) + 0.9), layout="constrained")
+    grid = figure.subplots(2 * bands, columns, squeeze=False, height_ratios=shapes)
+    for number, (above, below) in enumerate(zip(grid[::2].flat, grid[1::2].flat, strict=True)):
+        if number >= len(layers):
+            above.set_axis_off()
+            below.set_axis_off()
+            continue
+        _draw(above, preview, layers[number], view, whole, titled=True)
+        _draw(below, preview, layers[number], view, region, titled=False)
+        size = region[2] - region[0], region[3] - region[1]
+        above.add_patch(Rectangle(region[:2], *size, fill=False, edgecolor="black", zorder=3))
+    for axes, label in zip(grid[:2, 0], (view.upper(), "enlarged"), strict=True):
+        axes.set_ylabel(label)
+        _scale_bar(axes)
+    return _with_legend(figure, preview)
+
+
+def save(figure: Figure, out: BinaryIO, suffix: str) -> None:
+    figure.savefig(out, format=suffix, dpi=200)
+
+
+def _layers(preview: Preview, with_sources: bool) -> list[_Layer]:
+    def by_class(labels: Array, missing: str) -> Array:
+        table = to_rgba_array([*palette.colours(preview.classes), missing])
+        return table[np.minimum(labels, len(preview.classes))]
+
+    ramp = LinearSegmentedColormap.from_list("ramp", [palette.NEUTRAL, *palette.RAMP[1:]])
+    z, reference, layers = preview.xyz[:, 2], preview.reference, []
+    if with_sources:
+        layers.append(_Layer("points, by elevation", ramp((z - z.min()) / max(np.ptp(z), 1e-9))))
+    if reference is not None:
+        layers.append(_Layer("reference", by_class(reference, palette.NEUTRAL)))
+    for name, votes in zip(preview.sources, preview.votes, strict=True) if with_sources else ():
+        layers.append(_Layer(name, by_class(votes, palette.NO_PREDICTION)))
+    layers.append(_Layer("fusion", by_class(preview.labels, palette.NO_PREDICTION)))
+    if reference is None:
+        doubt = (1 - preview.confidence) / (1 - 1 / len(preview.classes))
+        return [*layers, _Layer("doubt (dark is unsure)", ramp(doubt), doubt > 0.5)]
+    wrong = (reference != NO_CLASS) & (reference != preview.labels)
+    colours = by_class(np.where(wrong, reference, NO_CLASS), palette.NEUTRAL)
+    return [*layers, _Layer("errors, by true class", colours, wrong)]
+
+
+def _whole(preview: Preview, view: str) -> Region:
+    flat = preview.xyz[:, VIEWS[view][:2]]
+    low, high = flat.min(axis=0), flat.max(axis=0)
+    pad = 0.03 * max((high - low).max(), 1e-3)
+    return low[0] - pad, low[1] - pad, high[0] + pad, high[1] + pad
+
+
+def _shape(region: Sequence[float]) -> float:
+    return float(np.clip((region[3] - region[1]) / (region[2] - region[0]), 0.25, 2))
+
+
+def _most_disputed(preview: Preview, view: str) -> Region:
+    """A square around the place where sources most often differ from the fusion."""
+    flat = preview.xyz[:, VIEWS[view][:2]]
+    side = max(min(np.ptp(flat, axis=0).max() / 5, np.ptp(flat, axis=0).min()), 1e-3)
+    cells, cell_of = np.unique((flat - flat.min(axis=0)) // (side / 2), axis=0, return_inverse=True)
+    disputes = np.bincount(cell_of.ravel(), (preview.votes != preview.labels).sum(axis=0))
+    x, y = flat.min(axis=0) + (cells[disputes.argmax()] - 0.5) * side / 2
+    return x, y, x + side, y + side
+
+
+def _draw(
+    axes: Axes, preview: Preview, layer: _Layer, view: str, region: Region, titled: bool
+) -> None:
+    x, y, depth = preview.xyz[:, VIEWS[view]].T
+    rows = np.flatnonzero((x >= region[0]) & (x <= region[2]) & (y >= region[1]) & (y <= region[3]))
+    rows = rows[np.argsort(-depth[rows] if view == "xz" else depth[rows])]  # The nearest last.
+    if layer.stressed is not None:
+        rows = rows[np.argsort(layer.stressed[rows], kind="stable")]
+    size = float(np.clip(25_000 / max(len(rows), 1), 0.3, 8))
+    axes.scatter(x[rows], y[rows], size, layer.colours[rows], linewidths=0, rasterized=True)
+    axes.set(xlim=region[::2], ylim=region[1::2], xticks=[], yticks=[], aspect="equal")
+    axes.spines[:].set_color(palette.NEUTRAL)
+    if titled:
+        axes.set_title(layer.title, fontsize=11, parse_math=False)
+
+
+def _scale_bar(axes: Axes) -> None:
+    width = np.ptp(axes.get_xlim())
+    power = 10 ** np.floor(np.log10(width / 3))
+    metres = power * next(step for step in (5, 2, 1) if step * power <= width / 3 * 1.001)
+    axes.plot([0, metres / width], [-0.025] * 2, "k", transform=axes.transAxes, clip_on=False)
+    axes.annotate(
+        f"{metres:g} m", (metres / width, -0.025), (4, -3), "axes fraction", "offset points", size=9
+    )
+
+
+def _with_legend(figure: Figure, preview: Preview) -> Figure:
+    handles = [Patch(color=colour) for colour in palette.colours(preview.classes)]
+    labels = [f" {name}" for name in preview.classes]  # A leading underscore would hide a name.
+    legend = figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure

@@ -1,0 +1,95 @@
+"""report.html: one file that needs no network."""
+
+import base64
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ucrg.core.arrays import Array
+from ucrg.core.preview import Preview
+from ucrg.evaluate.comparison import Comparison
+from ucrg.evaluate.explain import Explanation
+from ucrg.evaluate.summary import Summary
+from ucrg.report import charts, palette, tables
+from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
+
+MOST_CLOUDS = 4
+_MOST_POINTS, _VIEWER_BYTES = 320_000, 7_000_000
+
+
+def preview_size(clouds: int, sources: int) -> int:
+    """Points of each cloud that keep the page under 15 MB."""
+    return min(_MOST_POINTS, _VIEWER_BYTES // (15 + sources)) // max(clouds, 2)
+
+
+def run_page(summary: Summary, previews: Sequence[Preview]) -> str:
+    return _render("run.html", summary=summary, verdict=run_verdict(summary), previews=previews)
+
+
+def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:
+    firsts = {episode.study: episode for episode in reversed(comparison.episodes)}
+    return _render(
+        "comparison.html",
+        comparison=comparison,
+        verdict=comparison_verdict(comparison),
+        leader=leading_method(comparison),
+        firsts=list(reversed(firsts.values())),
+        previews=previews,
+    )
+
+
+def explanation_html(model: Explanation) -> str:
+    """A fitted model, for a notebook."""
+    return _render("model.html", model=model)
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("ucrg.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(charts=charts, tables=tables, palette=palette, asset=_asset)
+    environment.filters.update(clipped=charts.clipped, for_viewer=_for_viewer)
+    return environment
+
+
+def _asset(path: str) -> Markup:
+    """One of the package's own files, to be pasted in as it is."""
+    return Markup(files("ucrg.report").joinpath(path).read_text("utf-8"))
+
+
+def _for_viewer(preview: Preview) -> dict[str, Any]:
+    """Coordinates are given from the cloud's middle, since float32 cannot hold UTM without jitter."""
+
+    def packed(array: Array, dtype: str = "u1") -> str:
+        return base64.b64encode(np.ascontiguousarray(array, dtype)).decode()
+
+    low, high = np.quantile(preview.xyz, [0.001, 0.999], axis=0)
+    origin = (low + high) / 2
+    return {
+        "name": preview.name,
+        "points": preview.points,
+        "classes": preview.classes,
+        "colours": palette.colours(preview.classes),
+        "sources": preview.sources,
+        "origin": origin.tolist(),
+        "size": (high - low).tolist(),
+        "xyz": packed(preview.xyz - origin, "<f4"),
+        "fused": packed(preview.labels),
+        "confidence": packed(np.rint(255 * preview.confidence)),
+        "votes": [packed(votes) for votes in preview.votes],
+        "reference": None if preview.reference is None else packed(preview.reference),
+    }

@@ -1,0 +1,43 @@
+"""The one palette: Paul Tol's "muted" colours, which stay apart under colour blindness."""
+
+import re
+from collections.abc import Sequence
+
+_MUTED = (
+    *("#ddcc77", "#88ccee", "#882255", "#117733", "#332288"),
+    *("#cc6677", "#44aa99", "#999933", "#aa4499"),
+)
+_CUSTOMARY = (
+    "ground|terrain",
+    "under|low|shrub",
+    "wood|stem|trunk",
+    "foli|lea[fv]|crown|high|canopy",
+)
+FUSION, NEUTRAL, NO_PREDICTION = "#332288", "#c9ccd1", "#222222"
+RAMP = ("#f4f6fb", "#88ccee", "#3f7fbf", "#332288")
+"""From low to high, steadily darker."""
+
+
+def colours(names: Sequence[str]) -> list[str]:
+    """One for each name. Ground is sand and foliage green; past nine, darker and paler shades."""
+    chosen: dict[str, str] = {}
+    for pattern, colour in zip(_CUSTOMARY, _MUTED, strict=False):
+        if name := next(
+            (n for n in names if re.search(pattern, n.lower()) and n not in chosen), None
+        ):
+            chosen[name] = colour
+    free = [colour for colour in _MUTED if colour not in chosen.values()]
+    free += [_between(c, shade, 0.45) for shade in ("#000000", "#ffffff") for c in _MUTED]
+    others = iter(free * (len(names) // len(free) + 1))
+    return [chosen.get(name) or next(others) for name in names]
+
+
+def shade(level: float) -> str:
+    """The ramp's colour for a `level` from 0 to 1."""
+    position = min(max(level, 0), 0.9999) * (len(RAMP) - 1)
+    return _between(RAMP[int(position)], RAMP[int(position) + 1], position % 1)
+
+
+def _between(one: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(one[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(a + share * (b - a)) for a, b in pairs).hex()

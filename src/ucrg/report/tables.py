@@ -1,0 +1,98 @@
+"""A job's records laid out as tables, for the terminal and the page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ucrg.core.score import Score
+from ucrg.core.table import Cell, Table
+from ucrg.evaluate.explain import Explanation
+from ucrg.evaluate.summary import CloudResult, Outcome, Scores, Summary
+
+
+def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
+    rows = [
+        (name, *("absent" if iou is None else iou for iou in s.iou.values()), s.miou, s.accuracy)
+        for name, s in named
+    ]
+    return Table(title=title, columns=("", *named[0][1].iou, "mIoU", "accuracy"), rows=rows)
+
+
+def scores_table(scores: Scores, method: str) -> Table:
+    named = [*scores.sources.items(), (f"fusion ({method})", scores.fusion)]
+    return score_table("IoU on the query clouds, in percent", named)
+
+
+def weights_table(model: Explanation) -> Table:
+    """Each weight with, in brackets, the reliability that it comes from."""
+
+    def cell(source: str, name: str) -> str:
+        reliability = f"{model.reliability[source][name]:.1f}"
+        return (
+            f"{model.weights[source][name]:.2f} ({reliability})" if model.weights else reliability
+        )
+
+    rows: list[tuple[Cell, ...]] = [
+        (source, *(cell(source, name) for name in model.classes), model.global_reliability[source])
+        for source in model.sources
+    ]
+    if model.rule:
+        rows.append(("rule", *model.rule.values(), ""))
+    title = (
+        "Weights (and IoU on the calibration plots)"
+        if model.weights
+        else "IoU on the calibration plots"
+    )
+    return Table(title=title, columns=("source", *model.classes, "mIoU"), rows=rows, decimals=1)
+
+
+def clouds_table(outcome: Outcome, most: int) -> Table:
+    """Up to `most` clouds. If there are more, those that deserve a look come first."""
+    clouds = list(outcome.clouds)
+    if len(clouds) > most:
+        clouds.sort(key=lambda cloud: (not cloud.is_unfamiliar, _coverage(cloud) or 0))
+    columns: dict[str, list[Cell]] = {
+        "cloud": short_names([cloud.cloud for cloud in clouds]),
+        "points": [cloud.points for cloud in clouds],
+        "least coverage %": [_coverage(cloud) for cloud in clouds],
+        "unfamiliar %": [cloud.unfamiliar and 100 * cloud.unfamiliar for cloud in clouds],
+        "best source": [c.scores and c.scores.sources[c.scores.best_source].miou for c in clouds],
+        "mIoU": [cloud.scores and cloud.scores.fusion.miou for cloud in clouds],
+        "note": [_note(cloud) for cloud in clouds],
+    }
+    shown = {
+        name: cells[:most] for name, cells in columns.items() if any(c is not None for c in cells)
+    }
+    more = f"{len(clouds) - most:,} more are in the job's JSON file." if len(clouds) > most else ""
+    rows = list(zip(*shown.values(), strict=True))
+    return Table(title="Clouds", columns=tuple(shown), rows=rows, note=more, decimals=1)
+
+
+def matching_table(summary: Summary) -> Table:
+    """For each source, over all clouds."""
+    clouds, rows = (*summary.calibration, *summary.clouds), []
+    for name, reading in summary.readings.items() if clouds else ():
+        found = [cloud.sources[name] for cloud in clouds]
+        ways = ", ".join(dict.fromkeys(alignment.matching.by for alignment in found))
+        rows.append(
+            (name, reading.kind, ways, 100 * min(alignment.coverage for alignment in found))
+        )
+    columns = "source", "kind of score", "matched by", "least coverage %"
+    return Table(title="How the sources were read", columns=columns, rows=rows, decimals=1)
+
+
+def short_names(paths: Sequence[str]) -> list[Cell]:
+    """File names, each with its folder if it has a namesake."""
+    uses = Counter(Path(path).name for path in paths)
+    return ["/".join(Path(path).parts[-1 - (uses[Path(path).name] > 1) :]) for path in paths]
+
+
+def _coverage(cloud: CloudResult) -> float | None:
+    return min((100 * alignment.coverage for alignment in cloud.sources.values()), default=None)
+
+
+def _note(cloud: CloudResult) -> str | None:
+    notes = ["unchanged, so kept"] * cloud.kept + [f"not scored: {cloud.not_scored}"] * bool(
+        cloud.not_scored
+    )
+    return "; ".join(notes) or None

@@ -1,0 +1,138 @@
+"""The answer in plain words: how good the result is, on what evidence, and what looks odd."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ucrg.core.errors import listing
+from ucrg.evaluate.comparison import ORACLE, Comparison
+from ucrg.evaluate.summary import Plot, Summary
+from ucrg.report.tables import short_names
+
+_WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    evidence: str
+    findings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def run_verdict(summary: Summary) -> Verdict:
+    model, findings = summary.model, []
+    if scores := summary.scores:
+        best, count = scores.best_source, sum(cloud.scores is not None for cloud in summary.clouds)
+        headline = _compared(
+            "The fusion scores", scores.fusion.miou, best, scores.sources[best].miou
+        )
+        evidence = (
+            f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled points "
+            f"in {_count(count, 'query cloud')}, which played no part in fitting."
+        )
+        findings.append(_weak(scores.fusion.iou, "IoU"))
+        if scores.fusion.accuracy < 100:
+            findings.append(
+                f"Reviewing the least confident tenth of the points would find "
+                f"{scores.errors_in_least_confident_tenth:.0f}% of the errors. Confidence is "
+                f"{scores.ece:.1f} points from accuracy on average (ECE)."
+            )
+    else:
+        if held := model.held_out:
+            headline = _compared(
+                "The fusion is estimated at", held.auto, held.best_source, held.source
+            )
+            evidence = (
+                f"Evidence: held-out calibration, by {held.split}. No query cloud was scored, and "
+                "scans unlike the calibration plots will do worse than this."
+            )
+        else:
+            headline = "There is no measure of how good this result is."
+            evidence = (
+                "Evidence: none. No query cloud was scored, and nothing was held out in fitting. "
+                "Label a query plot and use `ucrg run`, or use the method auto."
+            )
+        seen = [name for name, count in model.labelled_points.items() if count]
+        best_iou = {name: max(own[name] for own in model.reliability.values()) for name in seen}
+        findings.append(_weak(best_iou, "best source's calibration IoU"))
+    return Verdict(headline, evidence, tuple(findings), tuple(_oddities(summary)))
+
+
+def _oddities(summary: Summary) -> list[str]:
+    named, notes = (
+        zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True),
+        [],
+    )
+    if summary.failures:
+        failed = listing(short_names(list(summary.failures)), 6)
+        notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")
+    if odd := [f"{name} ({cloud.unfamiliar:.0%})" for name, cloud in named if cloud.is_unfamiliar]:
+        notes.append(
+            f"Unlike the calibration, by share of points: {listing(odd, 6)}. There the learnt "
+            "correction was held back in favour of the gate. A labelled plot like them would help."
+        )
+    notes += _source_oddities([*summary.calibration, *summary.clouds])
+    if silent := sum(cloud.no_prediction for cloud in summary.clouds):
+        notes.append(
+            f"{_count(silent, 'point')} had no prediction from any source, and got class 255."
+        )
+    return notes
+
+
+def _source_oddities(plots: Sequence[Plot]) -> Iterator[str]:
+    named = list(zip(short_names([plot.cloud for plot in plots]), plots, strict=True))
+    for source in dict.fromkeys(source for plot in plots for source in plot.sources):
+        found = {name: p.sources[source] for name, p in named if p.points and source in p.sources}
+        if thin := [
+            f"{n} ({a.coverage:.0%})" for n, a in found.items() if a.coverage < _THIN_COVERAGE
+        ]:
+            yield f"Source '{source}' covers only part of {listing(thin, 6)}."
+        if moved := [name for name, alignment in found.items() if alignment.matching.shift]:
+            yield f"Source '{source}' was shifted to lie on {listing(moved, 6)}."
+
+
+def comparison_verdict(comparison: Comparison) -> Verdict:
+    table = comparison.tables["methods"]
+    figures = {str(row[0]): (float(row[-2] or 0), row[-1]) for row in table.rows}
+    leader, episodes = leading_method(comparison), len(comparison.episodes)
+    studies = list(dict.fromkeys(episode.study for episode in comparison.episodes))
+    average, negative = figures[leader]
+    by_class = comparison.tables["classes"]
+    column = by_class.columns.index(leader, 2)
+    ious = {
+        f"{row[1]}" + f" in {row[0]}" * (len(studies) > 1): value
+        for row in by_class.rows
+        if isinstance(value := row[column], float)
+    }
+    return Verdict(
+        _compared(f"{leader} leads with", average, "picked with hindsight", figures[ORACLE][0]),
+        f"Evidence: query labels, in {_count(episodes, 'episode')} of {listing(studies)}.",
+        (f"It fell below the best single source in {negative} of them.", _weak(ious, "IoU")),
+        tuple(_source_oddities(comparison.plots)),
+    )
+
+
+def leading_method(comparison: Comparison) -> str:
+    rows = [
+        row for row in comparison.tables["methods"].rows if row[0] in comparison.episodes[0].methods
+    ]
+    return str(max(rows, key=lambda row: float(row[-2] or 0))[0])
+
+
+def _compared(subject: str, miou: float, source: str, rival: float) -> str:
+    gain = miou - rival
+    how = (
+        "level with" if abs(gain) < _SAME else f"{abs(gain):.1f} {'above' if gain > 0 else 'below'}"
+    )
+    return f"{subject} {miou:.1f} mIoU, {how} the best single source ({source}, {rival:.1f})."
+
+
+def _weak(ious: Mapping[str, float | None], measure: str) -> str:
+    ranked = sorted((iou, name) for name, iou in ious.items() if iou is not None)
+    if weak := [f"{name} ({iou:.0f})" for iou, name in ranked if iou < _WEAK]:
+        return f"Weak classes, by {measure}: {listing(weak, 8)}."
+    return f"No class is weak: the lowest {measure} is {ranked[0][0]:.0f}, for {ranked[0][1]}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
