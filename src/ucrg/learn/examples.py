@@ -10,6 +10,8 @@ def draw(labels: Array, most: int, rng: np.random.Generator) -> tuple[Array, Arr
     sizes = np.bincount(labels, minlength=NO_CLASS + 1).astype(float)
     sizes[NO_CLASS] = 0
     quota = np.sqrt(sizes) * most / max(np.sqrt(sizes).sum(), 1)
-    chance = np.minimum(quota / np.maximum(sizes, 1), 1) if sizes.sum() > most else 1.0 * (sizes > 0)
+    chance = (
+        np.minimum(quota / np.maximum(sizes, 1), 1) if sizes.sum() > most else 1.0 * (sizes > 0)
+    )
     rows = np.flatnonzero(rng.random(len(labels)) < chance[labels])
     return rows, 1 / chance[labels[rows]]

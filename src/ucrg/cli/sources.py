@@ -1,0 +1,64 @@
+"""`ucrg train` and `predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Context, Option
+
+import ucrg
+from ucrg.cli import options as o
+from ucrg.cli.session import session
+
+
+def train(
+    study: o.Study,
+    out: o.File,
+    clouds: Annotated[
+        list[Path] | None, Argument(help="Labelled clouds. [default: the study's training list]")
+    ] = None,
+    model: Annotated[str, Option(help="height, geometry, pointnet or kpconv.")] = "height",
+    class_weight: Annotated[
+        list[str] | None, Option(metavar="CLASS=WEIGHT", help="Such as ground=3; repeatable.")
+    ] = None,
+    field: Annotated[
+        list[str] | None, Option(help="An input, such as intensity; repeatable.")
+    ] = None,
+    height: Annotated[bool, Option(help="Tell a network the height above ground.")] = True,
+    steps: Annotated[
+        int | None, Option(help="Boosting rounds [120] or a network's steps [2000].")
+    ] = None,
+    seed: Annotated[int, Option(help="Another seed gives another source.")] = 0,
+) -> None:
+    """Train a source on labelled clouds."""
+    try:
+        pairs = (item.rpartition("=") for item in o.listed(class_weight))
+        weights = {name: float(weight) for name, _, weight in pairs}
+    except ValueError:
+        raise BadParameter(
+            "expected CLASS=WEIGHT, such as ground=3", param_hint="--class-weight"
+        ) from None
+    with session(out) as terminal:
+        settings = {"class_weights": weights, "fields": o.listed(field), "height": height}
+        card = ucrg.train(
+            study, clouds or (), out, model, steps=steps, seed=seed, progress=terminal, **settings
+        )
+        points = sum(cloud.points for cloud in card.seen)
+        terminal.say(f"Trained {model} on {len(card.seen)} cloud(s) of {points:,} points in all.")
+
+
+def predict(
+    context: Context,
+    model: Annotated[Path, Argument(help="A file that `ucrg train` wrote.")],
+    clouds: Annotated[list[Path], Argument(help="Files, folders or globs.")],
+    out: o.Folder,
+    tiled: Annotated[bool, Option("--tiled", help="The clouds are adjacent tiles.")] = False,
+    height_field: Annotated[str | None, Option(help="A field with height above ground.")] = None,
+    unit: Annotated[
+        str | None, Option(help="foot or us-survey-foot, for clouds with no CRS.")
+    ] = None,
+    workers: o.Workers = 1,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Run a trained source, writing an .npy for each cloud."""
+    with session(out) as terminal:
+        terminal.outcome(ucrg.predict(**o.job_arguments(context), progress=terminal))

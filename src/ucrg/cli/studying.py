@@ -1,0 +1,151 @@
+"""`ucrg demo`, `init`, `check`, `evaluate`, `compare`, `select` and `plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option
+
+import ucrg
+from ucrg.cli import options as o
+from ucrg.cli.session import session
+
+
+def demo(out: o.Folder = Path("ucrg-demo")) -> None:
+    """Run the whole job on a simulated stand, with no download."""
+    with session() as terminal:
+        from ucrg.workflow import demo
+
+        terminal.say("This data is simulated: its scores say nothing about real forests.")
+        terminal.outcome(demo.demo(out, progress=terminal))
+        terminal.say(
+            f"Open {out / 'out' / 'report.html'}. The study to copy is {out / 'ucrg.toml'}."
+        )
+
+
+def init(
+    folder: Annotated[
+        Path, Argument(help="Holds the clouds, and a folder for each source.")
+    ] = Path(),
+    out: Annotated[Path | None, Option("--out", "-o", help="[default: FOLDER/ucrg.toml]")] = None,
+    calibration: Annotated[list[Path] | None, Option(help="Labelled clouds; repeatable.")] = None,
+    query: Annotated[list[Path] | None, Option(help="Clouds to label; repeatable.")] = None,
+    source: Annotated[
+        list[Path] | None, Option(help="A folder of predictions; repeatable.")
+    ] = None,
+) -> None:
+    """Draft a commented study from folders."""
+    with session() as terminal:
+        from ucrg.workflow import drafting
+
+        named = {"calibration": calibration or (), "query": query or (), "sources": source or ()}
+        path = drafting.init(folder, out, **named)
+        terminal.say(f"Drafted {path}. Name its classes, and then run: ucrg check {path}")
+
+
+def check(study: o.Study) -> None:
+    """Show how each source will be read and aligned."""
+    with session() as terminal:
+        found = ucrg.check(study, progress=terminal)
+        terminal.tables(*found.tables)
+        for fault in found.faults:
+            terminal.error(fault)
+        if found.faults:
+            raise Exit(1)
+        terminal.say("No faults found.")
+
+
+def evaluate(
+    context: Context,
+    prediction: Annotated[Path, Argument(help="A labelled cloud.")],
+    reference: Annotated[Path | None, Argument(help="The truth, if it is in another file.")] = None,
+    study: Annotated[
+        Path | None, Option(help="Take the classes and label field from this.")
+    ] = None,
+    field: Annotated[str | None, Option(help="The predicted codes. [default: ucrg_class]")] = None,
+    reference_field: Annotated[str | None, Option(help="[default: classification]")] = None,
+    ignore: Annotated[
+        list[int] | None, Option(help="A code that counts nowhere; repeatable.")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Score any labelled cloud against a reference."""
+    with session() as terminal:
+        from ucrg.report.tables import score_table
+
+        score = ucrg.score(**{k: v for k, v in o.job_arguments(context).items() if k != "json"})
+        if json:
+            terminal.say(score.model_dump_json())
+        else:
+            terminal.tables(score_table("IoU in percent", [(prediction.name, score)]))
+
+
+def compare(
+    context: Context,
+    studies: o.Studies,
+    out: o.Folder,
+    leave_one_plot: Annotated[bool, Option("--leave-one-plot", help="For every study.")] = False,
+    methods: Annotated[
+        list[str] | None, Option("--methods", "--method", metavar="A,B", help="[default: all]")
+    ] = None,
+    sources: Annotated[list[str] | None, Option(metavar="A,B", help="[default: all]")] = None,
+    experiments: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="sweep, ablation, budgets, audit, pairs, temperature, or all."),
+    ] = None,
+    select_shared: Annotated[
+        bool,
+        Option("--select-shared", help="Select the shared setting on the fixed-split studies."),
+    ] = False,
+    refine: o.Refine = False,
+    pair: o.Pair = None,
+    temperature: o.Temperature = None,
+    global_share: o.GlobalShare = None,
+    gap_threshold: o.GapThreshold = None,
+    shrinkage: o.Shrinkage = None,
+    setting: o.SettingFile = None,
+    temperature_scaling: o.Scaling = False,
+    seed: o.Seed = None,
+    report: o.Report = True,
+) -> None:
+    """Score every method side by side, with the paper's diagnostics."""
+    with session(out) as terminal:
+        given = o.job_arguments(context)
+        given |= {
+            key: o.listed(given[key])
+            for key in given.keys() & {"methods", "sources", "experiments"}
+        }
+        terminal.comparison(ucrg.compare(**given, progress=terminal))
+
+
+def select(
+    context: Context,
+    studies: o.Studies,
+    out: o.File,
+    shrinkage: o.Shrinkage = None,
+    seed: o.Seed = None,
+) -> None:
+    """Select one gate setting for several studies."""
+    with session(out) as terminal:
+        setting = ucrg.select(**o.job_arguments(context), progress=terminal)
+        terminal.say(f"The least mean regret is at {setting}. Use it with --setting {out}.")
+
+
+def plot(
+    study: o.Study,
+    out: o.Folder,
+    cloud: Annotated[
+        str | None, Argument(help="Its path or name. [default: the first query]")
+    ] = None,
+    model: Annotated[Path | None, Option(help="A fitted model. [default: fit one]")] = None,
+    view: Annotated[str, Option(help="xy, xz or yz, for the figure of the sources.")] = "xz",
+    region: Annotated[
+        tuple[float, float, float, float] | None,
+        Option(metavar="LEFT BOTTOM RIGHT TOP", help="What to enlarge, in metres."),
+    ] = None,
+) -> None:
+    """Draw a cloud's reference, sources, fusion and errors."""
+    with session() as terminal:
+        paths = ucrg.plot(
+            study, cloud, out, model=model, view=view, region=region, progress=terminal
+        )
+        terminal.say("\n".join(f"Wrote {path}" for path in paths))

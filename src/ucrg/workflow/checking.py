@@ -1,0 +1,146 @@
+"""`ucrg check`: how each source will be read and aligned, without fitting or writing anything."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ucrg.align.aligned import Aligned
+from ucrg.align.audit import Audit
+from ucrg.align.decoder import Decoder
+from ucrg.align.spec import names_of
+from ucrg.core.arrays import Array
+from ucrg.core.errors import UcrgError
+from ucrg.core.record import Record
+from ucrg.core.table import Cell, Table
+from ucrg.io.base import Chunk
+from ucrg.workflow.jobs import AnyPath
+from ucrg.workflow.progress import SILENT, Progress
+from ucrg.workflow.reference import Reference
+from ucrg.workflow.study import Study
+
+
+class Check(Record):
+    tables: tuple[Table, ...]
+    faults: tuple[str, ...]
+
+
+def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
+    """Read every cloud with every source, and collect all faults instead of stopping at one."""
+    opened = Study.open(study)
+    checker = _Checker(opened)
+    clouds = {role: opened.clouds(role, required=False) for role in ("calibration", "query")}
+    for role, listed in clouds.items():
+        if listed or getattr(opened.file.clouds, role):
+            opened.clouds(role)
+    everything = [*clouds["calibration"], *clouds["query"]]
+    if not everything:
+        opened.clouds("calibration")
+    opened.refuse_shared_files(everything)
+
+    progress.begin("Checking", len(everything) * (1 + len(opened.sources)))
+    for role, listed in clouds.items():
+        for cloud in listed:
+            checker.cloud(cloud, role)
+            progress.advance(1)
+    for name in opened.sources:
+        checker.source(name, clouds["calibration"], clouds["query"], progress)
+    return checker.result()
+
+
+class _Checker:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._faults: dict[str, None] = {}
+        self._clouds: list[tuple[Cell, ...]] = []
+        self._sources: list[tuple[Cell, ...]] = []
+        self._matches: list[tuple[Cell, ...]] = []
+
+    def cloud(self, cloud: Path, role: str) -> None:
+        try:
+            scan = self._study.scan(cloud)
+            reference = Reference(self._study, scan)
+            for chunk in scan.file.chunks():
+                if reference.field or role == "calibration":
+                    reference.labels(chunk)
+            if role == "calibration":
+                reference.require_known_codes()
+            labels = reference.why_not_scored or f"in '{reference.field}'"
+            self._clouds.append((cloud.name, role, scan.file.count, str(scan.units), labels))
+        except UcrgError as error:
+            self._faults[str(error)] = None
+
+    def source(self, name: str, plots: list[Path], query: list[Path], progress: Progress) -> None:
+        spec = self._study.file.sources[name]
+        if spec.model:
+            self._sources.append((name, f"made by the model {spec.model}", None))
+            return
+        alone = Study(self._study.path, self._study.file.updated(sources={name: spec}))
+        layouts = []
+        for cloud in plots or query[:1]:
+            with suppress(UcrgError):  # It is met again below.
+                layouts.append(alone.layouts(alone.scan(cloud)))
+        readings, audit = alone.judge(layouts) if layouts else None, None
+        for cloud in (*plots, *query):
+            try:
+                scan = alone.scan(cloud)
+                readings = readings or alone.judge([alone.layouts(scan)])
+                aligned = alone.align(scan, readings)
+                if audit is None:
+                    audit = Audit(decoder := aligned.feeds[name].decoder)
+                    self._sources.append((name, decoder.reading.kind, _meanings(decoder)))
+                if cloud in plots:
+                    alone.refuse_training_cloud(cloud)
+                self._read(aligned, name, audit if cloud in plots else None)
+            except UcrgError as error:
+                self._faults[str(error)] = None
+            progress.advance(1)
+        try:
+            if audit and spec.check_mapping:
+                audit.check(name)
+        except UcrgError as error:
+            self._faults[str(error)] = None
+
+    def _read(self, aligned: Aligned, name: str, audit: Audit | None) -> None:
+        reference = Reference(self._study, aligned.scan)
+
+        def watch(chunk: Chunk, values: Mapping[str, Array]) -> None:
+            if audit:
+                audit.add(aligned.feeds[name].decoder, values[name], reference.labels(chunk))
+
+        for _ in aligned.pools(watcher=watch):
+            pass
+        found = aligned.alignments[name]
+        self._matches.append(
+            (name, aligned.scan.file.path.name, str(found.matching), 100 * found.coverage)
+        )
+
+    def result(self) -> Check:
+        tables = [
+            Table(
+                title="Clouds",
+                columns=("cloud", "role", "points", "unit", "labels"),
+                rows=self._clouds,
+            ),
+            Table(
+                title="Sources",
+                columns=("source", "kind of score", "columns or codes"),
+                rows=self._sources,
+            ),
+            Table(
+                title="Matching",
+                columns=("source", "cloud", "matched by", "coverage %"),
+                rows=self._matches,
+                keys=2,
+            ),
+        ]
+        return Check(tables=[table for table in tables if table.rows], faults=list(self._faults))
+
+
+def _meanings(decoder: Decoder) -> str:
+    layout = decoder.layout
+    listed = layout.columns or {
+        c: m for c, m in sorted(decoder.meanings.items()) if m or c in layout.codes
+    }
+    meanings = [*listed.items(), *[("rest", layout.rest or ())] * (layout.rest is not None)]
+    text = ", ".join(f"{key} = {' or '.join(names_of(m, decoder.legend))}" for key, m in meanings)
+    return text if layout.columns else f"'{layout.label_field}': {text}"

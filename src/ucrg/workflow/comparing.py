@@ -1,0 +1,208 @@
+"""The jobs behind `ucrg compare` and `ucrg select`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ucrg.core.arrays import NO_CLASS
+from ucrg.core.calibration import Calibration
+from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.preview import Preview
+from ucrg.evaluate.comparison import Comparison, MainTables, fit_method, run_episode
+from ucrg.evaluate.experiments import EXPERIMENTS, Experiments
+from ucrg.evaluate.protocols import Episode, Protocol, leave_one_plot, select_shared
+from ucrg.evaluate.summary import Plot
+from ucrg.fusion.gate import Setting
+from ucrg.fusion.options import METHODS, Options
+from ucrg.io.atomic import write_text
+from ucrg.report.csv import table_csv
+from ucrg.report.page import MOST_CLOUDS, comparison_page, preview_size
+from ucrg.report.verdict import leading_method
+from ucrg.workflow.jobs import AnyPath
+from ucrg.workflow.made_sources import SourceMaker
+from ucrg.workflow.paths import output_names, refuse_overwriting
+from ucrg.workflow.plots import read_plots
+from ucrg.workflow.previews import preview_of
+from ucrg.workflow.progress import SILENT, Progress
+from ucrg.workflow.study import Study
+
+
+def compare(
+    studies: Sequence[AnyPath],
+    out: AnyPath,
+    methods: Sequence[str] = METHODS,
+    *,
+    leave_one_plot: bool = False,
+    sources: Sequence[str] = (),
+    refine: bool = False,
+    select_shared: bool = False,
+    experiments: Sequence[str] = (),
+    report: bool = True,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Comparison:
+    """Score every method on every study, and write comparison.json, CSV tables and report.html.
+
+    Args:
+        leave_one_plot: Use that protocol for every study, whatever each says.
+        sources: Use only these of each study's sources.
+        refine: Add the shared gate with the refiner.
+        select_shared: Select the shared setting from the fixed-split studies' calibration clouds,
+            instead of taking the paper's.
+        experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature", "all".
+        **options: Keys of `[fusion]`. The gate's parameters change the shared setting.
+    """
+    opened, folder = [_only(Study.open(study), sources) for study in studies], Path(out)
+    methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
+    for method in methods:
+        Options.checked(method=method.removesuffix("+refiner"))
+    wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))
+    if unknown := [name for name in wanted if name not in EXPERIMENTS]:
+        raise UcrgError(
+            f"there is no experiment '{unknown[0]}'. {suggestion(unknown[0], EXPERIMENTS)}"
+        )
+    if not opened or not methods:
+        raise UcrgError("a comparison needs a study and a method.")
+
+    chosen = opened[0].options.but(**options)
+    measured = "pairs" in wanted or any(m == "auto" or m.endswith("+refiner") for m in methods)
+    reader = _Reader(folder, progress, measured, drawn=report)
+    protocols = [
+        reader.protocol(study, name, study.options.but(**options), leave_one_plot)
+        for study, name in zip(opened, _names(opened), strict=True)
+    ]
+    fixed = [protocol.episodes[0].calibration for protocol in protocols if protocol.fixed]
+    shared = _selected(fixed, chosen) if select_shared else chosen.setting
+
+    episodes, results = [(p, episode) for p in protocols for episode in p.episodes], {}
+    progress.begin("Comparing methods", len(episodes))
+    for protocol, episode in episodes:
+        results[episode] = run_episode(protocol, episode, methods, shared)
+        progress.advance(1)
+    tables = MainTables(protocols, results).all()
+    for name in wanted:
+        progress.begin(f"Experiment: {name}")
+        tables |= EXPERIMENTS[name](Experiments(protocols, shared, chosen.grid))
+    comparison = Comparison(
+        shared_setting=shared, episodes=list(results.values()), tables=tables, plots=reader.records
+    )
+
+    texts = {folder / f"{name}.csv": table_csv(table) for name, table in tables.items()}
+    texts[folder / "comparison.json"] = comparison.model_dump_json(indent=1) + "\n"
+    if report:
+        progress.begin("Writing the report")
+        previews = _previews(protocols[:MOST_CLOUDS], leading_method(comparison), shared)
+        texts[folder / "report.html"] = comparison_page(comparison, previews)
+    refuse_overwriting(texts, [path for study in opened for path in study.inputs()])
+    for path, text in texts.items():
+        write_text(path, text)
+    return comparison
+
+
+def select(
+    studies: Sequence[AnyPath], out: AnyPath, *, progress: Progress = SILENT, **options: Any
+) -> Setting:
+    """Select one gate setting for several studies from their calibration clouds, and save it."""
+    opened, path = [Study.open(study) for study in studies], Path(out)
+    refuse_overwriting([path], [file for study in opened for file in study.inputs()])
+    calibrations = []
+    for study, name in zip(opened, _names(opened), strict=True):
+        if study.file.clouds.protocol == "fixed":
+            made = _maker(study, name, path.parent, progress).with_predictions("calibration", True)
+            plots = read_plots(made, study.clouds("calibration"), progress, measured=False)
+            calibrations.append(Calibration.join(plots.calibrations))
+    setting = _selected(calibrations, (opened[0].options if opened else Options()).but(**options))
+    write_text(path, setting.model_dump_json(indent=1) + "\n")
+    return setting
+
+
+def _selected(calibrations: Sequence[Calibration], options: Options) -> Setting:
+    if not calibrations:
+        raise UcrgError(
+            "no study has a fixed split. A leave-one-plot study cannot select the shared setting, "
+            "since each of its plots is also a query. Add a study with a fixed split."
+        )
+    return select_shared(calibrations, options.settings, options.seed)[0]
+
+
+def _names(studies: Sequence[Study]) -> list[str]:
+    """A ucrg.toml goes by its folder's name, and any other by its own."""
+    paths = [study.path.absolute() for study in studies]
+    named = [
+        p.parent.with_name(f"{p.parent.name}.toml") if p.name == "ucrg.toml" else p for p in paths
+    ]
+    return [name.with_suffix("").as_posix() for name in output_names(named)]
+
+
+def _only(study: Study, sources: Sequence[str]) -> Study:
+    if missing := [name for name in sources if name not in study.sources]:
+        raise study.fault(
+            f"it has no source '{missing[0]}'. {suggestion(missing[0], study.sources)}"
+        )
+    kept = {name: study.file.sources[name] for name in sources or study.sources}
+    return Study(study.path, study.file.updated(sources=kept))
+
+
+def _maker(study: Study, name: str, folder: Path, progress: Progress) -> SourceMaker:
+    maker = SourceMaker(study, folder / f"{name}.sources", folder / f"{name}.sources", progress)
+    maker.train()
+    return maker
+
+
+def _previews(protocols: Sequence[Protocol], method: str, shared: Setting) -> list[Preview]:
+    """The first query cloud of each study's first episode, under `method`."""
+    previews = []
+    for protocol in protocols:
+        episode, most = protocol.episodes[0], preview_size(len(protocols), len(protocol.sources))
+        decision = fit_method(protocol, episode, method, shared).decide(episode.query[0].pool)
+        name = f"{protocol.name}: first query cloud, by {method}"
+        previews.append(preview_of(name, episode.query[0], decision, protocol.classes, most))
+    return previews
+
+
+@dataclass
+class _Reader:
+    folder: Path
+    progress: Progress
+    measured: bool
+    drawn: bool
+    records: list[Plot] = field(default_factory=list)
+
+    def protocol(self, study: Study, name: str, options: Options, rotating: bool) -> Protocol:
+        """Read and align each of the study's clouds, once."""
+        rotating = rotating or study.file.clouds.protocol == "leave-one-plot"
+        roles = {
+            role: study.clouds(role, required=not rotating) for role in ("calibration", "query")
+        }
+        study.refuse_shared_files([*roles["calibration"], *roles["query"]])
+        maker, plots, readings = _maker(study, name, self.folder, self.progress), {}, None
+        for role, clouds in roles.items():
+            if clouds:
+                made = maker.with_predictions(role, required=True)
+                read = read_plots(
+                    made, clouds, self.progress, self.measured, None, readings, self.drawn
+                )
+                plots |= zip(clouds, read.calibrations, strict=True)
+                readings = read.readings
+                self.records += read.records
+        if len(plots) < 2:
+            raise study.fault(
+                "leave-one-plot needs two labelled clouds or more. List them in [clouds]."
+            )
+        for cloud in roles["query"]:
+            if (plots[cloud].labels == NO_CLASS).all():
+                raise UcrgError(
+                    f"{cloud}: it has no labelled point to score. Take it out of the study."
+                )
+
+        names = [n.with_suffix("").as_posix() for n in output_names(list(plots))]
+        if rotating:
+            episodes = leave_one_plot(dict(zip(names, plots.values(), strict=True)))
+        else:
+            calibration = Calibration.join([plots[cloud] for cloud in roles["calibration"]])
+            label = (
+                names[0] if len(roles["calibration"]) == 1 else f"{len(roles['calibration'])} plots"
+            )
+            episodes = [Episode(label, calibration, [plots[cloud] for cloud in roles["query"]])]
+        return Protocol(name, study.legend.names, options, episodes, fixed=not rotating)

@@ -1,0 +1,211 @@
+"""Labelling one query cloud: read, align, decide, write."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ucrg.align.aligned import Aligned
+from ucrg.align.scan import Scan
+from ucrg.core.arrays import Array
+from ucrg.core.confusion import Confusion
+from ucrg.core.decision import Decision
+from ucrg.core.points import Points
+from ucrg.core.pool import Pool
+from ucrg.core.preview import Preview
+from ucrg.evaluate.summary import CloudResult
+from ucrg.io.base import Chunk
+from ucrg.io.formats import check_writable, write_cloud
+from ucrg.workflow.batch import Job, Task, digest
+from ucrg.workflow.model import Model
+from ucrg.workflow.output import Output
+from ucrg.workflow.plots import FOR_DEGREES
+from ucrg.workflow.previews import PreviewMaker
+from ucrg.workflow.reference import Reference, Scorer
+from ucrg.workflow.streaming import Heights, Stream, Streamer
+from ucrg.workflow.study import Study
+
+Decided = Iterator[tuple[Chunk, Decision, Array]]
+"""Each chunk, with its decision and the sources' (M, N) votes."""
+
+
+@dataclass(frozen=True)
+class FusionRule:
+    """A model as a `LocalRule`: a point's values are its sources' scores, side by side."""
+
+    model: Model
+    with_scores: bool
+
+    @property
+    def reach(self) -> float:
+        return self.model.fusion.fuser.reach
+
+    @property
+    def needs_height(self) -> bool:
+        return self.model.fusion.needs_height
+
+    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+        decide = self.model.fusion.among(map(self._pool, pieces))
+        m, k = self.model.reliability.shape
+        layout = [("labels", "u1"), ("confidence", "f4"), ("scores", "f4", (k * self.with_scores,))]
+        layout += [("unfamiliar", "?"), ("votes", "u1", (m,))]
+
+        def results(points: Points) -> Array:
+            decision, out = decide(pool := self._pool(points)), np.zeros(len(points), layout)
+            out["labels"], out["confidence"] = decision.labels, decision.confidence
+            out["scores"], out["votes"] = decision.scores[:, : k * self.with_scores], pool.votes.T
+            out["unfamiliar"] = False if decision.unfamiliar is None else decision.unfamiliar
+            return out
+
+        return results
+
+    def unpacked(self, results: Array) -> tuple[Decision, Array]:
+        *parts, unfamiliar, votes = (
+            np.ascontiguousarray(results[n]) for n in results.dtype.names or ()
+        )
+        return Decision(*parts, unfamiliar if self.reach else None), np.ascontiguousarray(votes.T)
+
+    def _pool(self, points: Points) -> Pool:
+        sources = tuple(self.model.sources)
+        return Pool(
+            sources, tuple(np.hsplit(points.values, len(sources))), points.xyz, points.height
+        )
+
+
+@dataclass(frozen=True)
+class Labelling(Job):
+    """`scoring` lets it read the clouds' labels. A cloud in `previewed` is sampled to that size."""
+
+    study: Study
+    model: Model
+    output: Output
+    scoring: bool
+    previewed: Mapping[Path, int] = field(default_factory=dict)
+    previews: dict[Path, Preview] = field(default_factory=dict)
+
+    @property
+    def rule(self) -> FusionRule:
+        return FusionRule(self.model, self.output.scores)
+
+    @property
+    def fingerprint(self) -> str:
+        # Lists of clouds may grow without changing those that are done.
+        lists = {"clouds": {"calibration", "query", "training"}, "sources": {"__all__": {"files"}}}
+        study = self.study.file.model_dump_json(exclude=lists)  # type: ignore[arg-type]
+        return digest(self.model.model_dump_json(), study, self.output, self.scoring)
+
+    def files_of(self, cloud: Path) -> Iterable[Path]:
+        return self.study.files_of(cloud)
+
+    def check(self, task: Task) -> Scan:
+        return self._open(task)[0].scan
+
+    def stream(self, task: Task) -> tuple[Stream, Heights]:
+        aligned, heights = self._open(task)
+        return self._stream(aligned), heights
+
+    def run(self, task: Task) -> CloudResult:
+        aligned, heights = self._open(task)
+        tally = _Tally(self, aligned.scan)
+        batches = (
+            (chunk, self.output.values(self.study.legend, aligned.scan, chunk, decision))
+            for chunk, decision, _ in tally.counting(self._decided(aligned, heights, task))
+        )
+        added = self.output.columns(self.study.legend)
+        write_cloud(task.output, aligned.scan.file, aligned.scan.axes, added, batches)
+        if tally.previewer:
+            self.previews[task.cloud] = tally.preview()
+        return tally.result(task.output).updated(sources=aligned.alignments)
+
+    def preview(self, task: Task) -> Preview:
+        """Decide a cloud of `previewed` without writing it."""
+        aligned, heights = self._open(task)
+        tally = _Tally(self, aligned.scan)
+        for _ in tally.counting(self._decided(aligned, heights, task)):
+            pass
+        return tally.preview()
+
+    def _open(self, task: Task) -> tuple[Aligned, Heights]:
+        scan, legend = self.study.scan(task.cloud), self.study.legend
+        largest = max(codes[0] for codes in legend.classes.values())
+        check_writable(scan.file, task.output.suffix.lower(), self.output.columns(legend), largest)
+        if self.rule.needs_height:
+            scan.require_metric("this model", FOR_DEGREES)
+        heights = Heights(scan, self.study.file.clouds.height_field, self.rule.needs_height)
+        return self.study.align(scan, self.model.sources), heights
+
+    def _stream(self, aligned: Aligned) -> Stream:
+        for chunk, pool in aligned.pools(self.output.chunk_size, located=True):
+            assert pool.xyz is not None
+            yield chunk, pool.xyz, np.hstack(pool.scores)
+
+    def _decided(self, aligned: Aligned, heights: Heights, task: Task) -> Decided:
+        rule, size = self.rule, self.output.chunk_size
+        if not rule.needs_height:
+            for chunk, pool in aligned.pools(size):
+                yield chunk, self.model.fusion.decide(pool), pool.votes
+                task.advance(len(chunk))
+            return
+        width, margin = self.model.reliability.size, task.margin(rule.reach)
+        streamer = Streamer(
+            aligned.scan, rule, width, heights, margin, task.scratch, size, task.advance
+        )
+        for chunk, results in streamer.results(self._stream(aligned)):
+            yield chunk, *rule.unpacked(results)
+
+
+class _Tally:
+    """What is learnt about a cloud while its decisions pass by."""
+
+    def __init__(self, job: Labelling, scan: Scan) -> None:
+        self._scan, self._classes = scan, job.study.legend.names
+        self._class_points = np.zeros(len(self._classes), np.int64)
+        self._unfamiliar: int | None = None
+        self._scorer = Scorer(self._classes, tuple(job.model.sources))
+        self._reference, self._refusal = None, None
+        if job.scoring and not job.study.file.clouds.score_query:
+            self._refusal = "the study says score_query = false"
+        elif job.scoring and (source := job.study.trained_on(scan.file.path)):
+            self._refusal = f"source '{source}' was trained on it, so scoring is refused"
+        elif job.scoring:
+            self._reference = Reference(job.study, scan)
+        most = job.previewed.get(scan.file.path)
+        self.previewer = (
+            PreviewMaker(scan, self._classes, tuple(job.model.sources), most) if most else None
+        )
+
+    def counting(self, decided: Decided) -> Decided:
+        for chunk, decision, votes in decided:
+            labels, truth = decision.labels, None
+            self._class_points += Confusion.count(labels, labels, len(self._classes)).support
+            if decision.unfamiliar is not None:
+                self._unfamiliar = (self._unfamiliar or 0) + np.count_nonzero(decision.unfamiliar)
+            if self._reference and self._reference.field:
+                truth = self._reference.labels(chunk)
+                self._scorer.add(truth, labels, decision.confidence, votes)
+            if self.previewer:
+                self.previewer.add(chunk, decision, votes, truth)
+            yield chunk, decision, votes
+
+    @property
+    def _is_scored(self) -> bool:
+        return self._reference is not None and self._reference.why_not_scored is None
+
+    def preview(self) -> Preview:
+        assert self.previewer is not None
+        preview = self.previewer.preview
+        return preview if self._is_scored else replace(preview, reference=None)
+
+    def result(self, output: Path) -> CloudResult:
+        count = self._scan.file.count
+        return CloudResult(
+            cloud=str(self._scan.file.path),
+            output=str(output),
+            points=count,
+            class_points=dict(zip(self._classes, self._class_points.tolist(), strict=True)),
+            no_prediction=count - self._class_points.sum(),
+            unfamiliar=None if self._unfamiliar is None else self._unfamiliar / count,
+            scores=self._scorer.scores() if self._is_scored else None,
+            not_scored=self._reference.why_not_scored if self._reference else self._refusal,
+        )

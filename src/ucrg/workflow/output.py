@@ -1,0 +1,64 @@
+"""What is added to a labelled cloud."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ucrg.align.scan import Scan
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.decision import Decision
+from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.legend import Legend
+from ucrg.core.names import find, one_word, shortened
+from ucrg.io.base import CHUNK, Added, Chunk
+from ucrg.io.formats import CLOUD_SUFFIXES
+
+CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD = "ucrg_class", "ucrg_confidence", "classification"
+
+
+@dataclass(frozen=True)
+class Output:
+    """Whether to add per-class `scores` and to set `classification`; and the `format`, if not the
+    cloud's own. The `chunk_size` bounds memory, and changes no result."""
+
+    scores: bool = False
+    classification: bool = False
+    format: str | None = None
+    chunk_size: int = field(default=CHUNK, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.suffix not in (None, *CLOUD_SUFFIXES):
+            known = [suffix[1:] for suffix in CLOUD_SUFFIXES]
+            raise UcrgError(
+                f"there is no format '{self.format}'. {suggestion(f'{self.format}', known)}"
+            )
+        if self.chunk_size < 1:
+            raise UcrgError(f"the chunk size is {self.chunk_size}, expected 1 or more points.")
+
+    @property
+    def suffix(self) -> str | None:
+        return self.format and "." + self.format.lower().lstrip(".")
+
+    def columns(self, legend: Legend) -> list[Added]:
+        return [
+            Added(CLASS_FIELD),
+            Added(CONFIDENCE_FIELD, fraction=True),
+            *(Added(name, fraction=True) for name in self._score_fields(legend)),
+            *[Added(STANDARD_FIELD)] * self.classification,
+        ]
+
+    def values(
+        self, legend: Legend, scan: Scan, chunk: Chunk, decision: Decision
+    ) -> dict[str, Array]:
+        codes = legend.decode(decision.labels)
+        values = {CLASS_FIELD: codes, CONFIDENCE_FIELD: decision.confidence}
+        values |= zip(self._score_fields(legend), decision.scores.T, strict=False)
+        if self.classification:  # A point without a prediction keeps the class that it had.
+            old = find(STANDARD_FIELD, scan.file.fields)
+            kept = np.nan_to_num(chunk.column(old), nan=NO_CLASS) if old else codes
+            values[STANDARD_FIELD] = np.where(codes == NO_CLASS, kept, codes).astype(np.uint8)
+        return values
+
+    def _score_fields(self, legend: Legend) -> list[str]:
+        names = legend.names if self.scores else ()
+        return [shortened(f"ucrg_p_{one_word(name)}", c) for c, name in enumerate(names)]

@@ -1,0 +1,163 @@
+"""Reading labelled clouds whole, with their sources, and fitting a model on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ucrg.align.aligned import Aligned
+from ucrg.align.audit import Audit
+from ucrg.align.decoder import UnknownCodesError
+from ucrg.align.scan import Scan
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.pool import Pool
+from ucrg.core.reading import Reading
+from ucrg.evaluate.summary import Plot
+from ucrg.fusion.auto.sampling import most_points
+from ucrg.fusion.methods import fit_fusion, uses_geometry
+from ucrg.fusion.options import Options
+from ucrg.geometry.blocks import SAMPLED, Blocks
+from ucrg.io.base import Chunk
+from ucrg.workflow.model import Model
+from ucrg.workflow.progress import Progress
+from ucrg.workflow.reference import Reference
+from ucrg.workflow.streaming import Heights
+from ucrg.workflow.study import Study
+
+FOR_DEGREES = ", or use a method that ignores where points are, such as tuned"
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Clouds that were read with their labels, in the order of the paths asked for."""
+
+    readings: Mapping[str, Reading]
+    calibrations: Sequence[Calibration]
+    records: Sequence[Plot]
+
+
+def fit_plots(study: Study, options: Options, progress: Progress) -> tuple[Model, Sequence[Plot]]:
+    """Fit on the study's calibration clouds. Nothing of its query clouds is opened."""
+    legend = study.legend
+    most = most_points(len(study.sources), len(legend)) if options.chosen_method == "auto" else None
+    plots = read_plots(study, study.clouds("calibration"), progress, uses_geometry(options), most)
+    calibration, readings, records = (
+        Calibration.join(plots.calibrations),
+        plots.readings,
+        plots.records,
+    )
+    del plots
+    if (calibration.labels == NO_CLASS).all():
+        raise study.fault(
+            "its calibration clouds have no labelled point. Check label_field and ignore."
+        )
+    progress.begin(f"Fitting {options.chosen_method}")
+    fusion = fit_fusion(calibration, legend.names, options)
+    codes = tuple(legend.classes.values())
+    return Model(sources=readings, classes=legend.names, codes=codes, fusion=fusion), records
+
+
+def read_plots(
+    study: Study,
+    clouds: Sequence[Path],
+    progress: Progress,
+    measured: bool,
+    most: int | None = None,
+    readings: Mapping[str, Reading] | None = None,
+    drawn: bool = False,
+) -> Plots:
+    """Read `clouds`: located if distances are `measured` or they are `drawn`; in part if over `most`.
+
+    Without `readings` these are calibration clouds: they settle how each source is read, and its
+    class mapping is checked against their labels.
+    """
+    study.refuse_shared_files(clouds)
+    scans = [study.scan(cloud) for cloud in clouds]
+    layouts = [study.layouts(scan) for scan in scans]
+    audited = [n for n, spec in study.file.sources.items() if spec.check_mapping and not readings]
+    readings = readings or study.judge(layouts)
+    waiting = [study.align(scan, readings, own) for scan, own in zip(scans, layouts, strict=True)]
+    for scan in scans:
+        study.refuse_training_cloud(scan.file.path)
+        if measured:
+            scan.require_metric("this method", FOR_DEGREES)
+    audits = {name: Audit(waiting[0].feeds[name].decoder) for name in audited}
+    total = sum(scan.file.count for scan in scans)
+    del scans, layouts  # Each holds its first points.
+
+    progress.begin("Reading labelled plots", total)
+    share = most / total if most and total * 0.8 > most else 1.0
+    calibrations, records = [], []
+    try:
+        while waiting:
+            aligned = waiting.pop(0)
+            calibrations.append(_read(study, aligned, measured or drawn, share, audits, progress))
+            file = aligned.scan.file
+            records.append(
+                Plot(cloud=str(file.path), points=file.count, sources=aligned.alignments)
+            )
+    except UnknownCodesError:
+        _check_mappings(audits)  # Codes that are one off get the mapping that mends them.
+        raise
+    _check_mappings(audits)
+    return Plots(readings, calibrations, records)
+
+
+def _check_mappings(audits: Mapping[str, Audit]) -> None:
+    for name, audit in audits.items():
+        audit.check(name)
+
+
+def _read(
+    study: Study,
+    aligned: Aligned,
+    located: bool,
+    share: float,
+    audits: Mapping[str, Audit],
+    progress: Progress,
+) -> Calibration:
+    scan = aligned.scan
+    if not scan.file.count:
+        raise scan.file.fault("it has no points. Take it out of the study.")
+    reference, heights = (
+        Reference(study, scan),
+        Heights(scan, study.file.clouds.height_field, located),
+    )
+    blocks = plan_blocks(scan, reference, share) if share < 1 else None
+    labels: list[Array] = []
+
+    def watch(chunk: Chunk, values: Mapping[str, Array]) -> None:
+        labels.append(reference.labels(chunk))
+        for name, audit in audits.items():
+            audit.add(aligned.feeds[name].decoder, values[name], labels[-1])
+
+    pools = []
+    for chunk, pool in aligned.pools(located=located, watcher=watch):
+        if located and pool.xyz is not None:
+            heights.see(pool.xyz)
+            rows = blocks.rows(pool.xyz) if blocks else slice(None)
+            pool, labels[-1] = (
+                replace(pool, height=heights.stated(chunk)).take(rows),
+                labels[-1][rows],
+            )
+        else:
+            pool = Pool(pool.sources, pool.scores)
+        pools.append(pool)
+        progress.advance(len(chunk))
+    reference.require_known_codes()
+    pool = Pool.join(pools)
+    if pool.xyz is not None and pool.height is not None:
+        pool = replace(pool, height=heights.settled(pool.xyz, pool.height))
+    return Calibration.of_plot(pool, np.concatenate(labels))
+
+
+def plan_blocks(scan: Scan, reference: Reference, share: float) -> Blocks:
+    """Blocks that hold about `share` of a labelled cloud, from one pass over it."""
+    count = scan.file.count
+    step, xyz, labels = count // SAMPLED + 1, [], []
+    for chunk in scan.file.chunks():
+        xyz.append(scan.xyz(chunk)[::step].copy())
+        labels.append(reference.labels(chunk)[::step].copy())
+    return Blocks(np.concatenate(xyz), np.concatenate(labels), count, int(share * count))

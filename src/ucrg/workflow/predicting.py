@@ -1,0 +1,96 @@
+"""Running a trained source over clouds. Its output is an ordinary .npy source."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from ucrg.align.scan import Scan
+from ucrg.core.points import LocalRule
+from ucrg.evaluate.summary import CloudResult, Outcome
+from ucrg.io.atomic import replacing, write_text
+from ucrg.io.base import CHUNK
+from ucrg.models.provenance import Provenance, Recogniser
+from ucrg.models.trained import Trained
+from ucrg.workflow.batch import Batch, Job, Task, digest
+from ucrg.workflow.paths import output_names, provenance_path, refuse_overwriting
+from ucrg.workflow.progress import Progress
+from ucrg.workflow.streaming import Heights, Stream, Streamer
+from ucrg.workflow.study_file import Clouds
+from ucrg.workflow.training import model_inputs
+from ucrg.workflow.workers import Where
+
+
+@dataclass(frozen=True)
+class Predicting(Job):
+    """Of the study's `[clouds]` keys, only the unit, the height field and `tiled` matter."""
+
+    trained: Trained
+    keys: Clouds
+
+    @property
+    def rule(self) -> LocalRule:
+        return self.trained.rule
+
+    @property
+    def fingerprint(self) -> str:
+        weights = [array.tobytes() for _, array in sorted(self.trained.weights.items())]
+        keys = self.keys.unit, self.keys.height_field, self.keys.tiled
+        return digest(self.trained.card.model_dump_json(), weights, keys)
+
+    def files_of(self, cloud: Path) -> Iterable[Path]:
+        return [cloud]
+
+    def check(self, task: Task) -> Scan:
+        return self._open(task)[0]
+
+    def stream(self, task: Task) -> tuple[Stream, Heights]:
+        return self._open(task)[1:]
+
+    def run(self, task: Task) -> CloudResult:
+        card, (scan, stream, heights) = self.trained.card, self._open(task)
+        shape, recogniser = (scan.file.count, len(card.classes)), Recogniser(card.seen)
+        margin, width = task.margin(self.rule.reach), len(card.recipe.fields) + shape[1]
+        streamer = Streamer(
+            scan, self.rule, width, heights, margin, task.scratch, CHUNK, task.advance
+        )
+        class_points = np.zeros(shape[1], np.int64)
+        with replacing(task.output) as out:
+            header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+            npy_format.write_array_header_1_0(out, header)
+            for chunk, probabilities in streamer.results(stream):
+                recogniser.see(scan.xyz(chunk))
+                class_points += np.bincount(probabilities.argmax(axis=1), minlength=shape[1])
+                out.write(probabilities.astype("<f2").data)
+            note = Provenance(
+                model=card.recipe.kind,
+                classes=card.classes,
+                training_clouds=[cloud.name for cloud in card.seen],
+                trained_on_this_cloud_as=recogniser.match,
+            )
+            write_text(provenance_path(task.output), note.model_dump_json(indent=1) + "\n")
+        counts = dict(zip(card.classes, class_points.tolist(), strict=True))
+        return CloudResult(
+            cloud=str(task.cloud), output=str(task.output), points=shape[0], class_points=counts
+        )
+
+    def _open(self, task: Task) -> tuple[Scan, Stream, Heights]:
+        scan = Scan.open(task.cloud, self.keys.units)
+        heights = Heights(scan, self.keys.height_field, self.rule.needs_height)
+        return scan, model_inputs(scan, self.trained.card.recipe.fields), heights
+
+
+def predict_clouds(
+    model: Path, clouds: Sequence[Path], out: Path, keys: Clouds, where: Where, progress: Progress
+) -> Outcome:
+    """Write `out/<name>.npy` for each cloud, and a record of the job in predictions.json."""
+    outputs = dict(zip(clouds, (out / name for name in output_names(clouds, ".npy")), strict=True))
+    record = out / "predictions.json"
+    refuse_overwriting([*outputs.values(), record], [model, *clouds])
+    job = Predicting(Trained.load(model), keys)
+    batch = Batch(job, outputs, record, keys.tiled, progress)
+    outcome = batch.run(where, f"Predicting with {model.stem}")
+    batch.ledger.close(outcome)
+    return outcome

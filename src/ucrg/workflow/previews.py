@@ -1,0 +1,55 @@
+"""Sampling a cloud for the report while it is being labelled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ucrg.align.scan import Scan
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.decision import Decision
+from ucrg.core.preview import Preview, Sampler
+from ucrg.io.base import Chunk
+
+
+class PreviewMaker:
+    def __init__(
+        self, scan: Scan, classes: tuple[str, ...], sources: tuple[str, ...], most: int
+    ) -> None:
+        self._scan, self._sampler = scan, Sampler(scan.file.count, len(classes), most)
+        none = np.empty(0, np.uint8)
+        arrays = np.empty((0, 3)), none, np.empty(0, "f4"), np.empty((len(sources), 0), "u1"), none
+        self._held = Preview(scan.file.path.name, scan.file.count, classes, sources, *arrays)
+
+    def add(self, chunk: Chunk, decision: Decision, votes: Array, truth: Array | None) -> None:
+        truth = np.full(len(chunk), NO_CLASS, np.uint8) if truth is None else truth
+        # By true class where there is one, so that a rare class which was missed still shows.
+        staying, rows = self._sampler.offer(np.where(truth == NO_CLASS, decision.labels, truth))
+        old, xyz = (
+            self._held.take(staying),
+            chunk.at(rows, self._scan.axes) * self._scan.units.scale,
+        )
+        assert old.reference is not None
+        self._held = replace(
+            old,
+            xyz=np.vstack([old.xyz, xyz]),
+            labels=np.append(old.labels, decision.labels[rows]),
+            confidence=np.append(old.confidence, decision.confidence[rows]),
+            votes=np.hstack([old.votes, votes[:, rows]]),
+            reference=np.append(old.reference, truth[rows]),
+        )
+
+    @property
+    def preview(self) -> Preview:
+        return self._held.located()
+
+
+def preview_of(
+    name: str, cloud: Calibration, decision: Decision, classes: tuple[str, ...], most: int
+) -> Preview:
+    """For a labelled cloud that is in memory."""
+    pool = cloud.pool
+    assert pool.xyz is not None
+    arrays = pool.xyz, decision.labels, decision.confidence, pool.votes, cloud.labels
+    _, rows = Sampler(len(pool), len(classes), most).offer(cloud.labels)
+    return Preview(name, len(pool), classes, pool.sources, *arrays).take(rows).located()

@@ -1,0 +1,17 @@
+"""How a job tells its caller what it is doing. The library itself prints nothing."""
+
+
+class Progress:
+    """Override what you want to hear about."""
+
+    def begin(self, task: str, total: int | None = None) -> None:
+        """A new stage, of `total` points or steps if that is known."""
+
+    def advance(self, done: int) -> None:
+        """That many more are done."""
+
+    def failed(self, message: str) -> None:
+        """A query cloud failed; the job goes on."""
+
+
+SILENT = Progress()

@@ -1,0 +1,112 @@
+"""Training a source from labelled cloud files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ucrg.align.layout import field_named
+from ucrg.align.scan import Scan
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.errors import UcrgError, needing
+from ucrg.core.points import Points
+from ucrg.models.boosted import train_boosted
+from ucrg.models.provenance import Marker, SeenCloud
+from ucrg.models.recipe import Labelled, Recipe
+from ucrg.models.trained import Card, CheckpointFile, Trained
+from ucrg.workflow.batch import digest, stamp
+from ucrg.workflow.plots import plan_blocks
+from ucrg.workflow.progress import Progress
+from ucrg.workflow.reference import Reference
+from ucrg.workflow.streaming import Heights, Stream
+from ucrg.workflow.study import Study
+
+MOST_POINTS = 5_000_000
+
+
+def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:
+    """Of everything that training depends on."""
+    keys = study.file.clouds.model_dump(include={"label_field", "height_field", "unit"})
+    return digest(recipe.model_dump_json(), study.legend.model_dump_json(), keys, stamp(clouds))
+
+
+def train_source(
+    study: Study, clouds: Sequence[Path], recipe: Recipe, out: Path, progress: Progress
+) -> Trained:
+    """Train on `clouds`, whose labels `study` explains, and save to `out`."""
+    classes, fingerprint = study.legend.names, fingerprint_of(study, clouds, recipe)
+    class_weights = recipe.weights_of(classes)
+    if recipe.is_network:
+        with needing("torch", f"a {recipe.kind} model"):
+            import safetensors  # noqa: F401  (Missing now is better than missing after training.)
+
+            from ucrg.models.networks import training
+
+    total = sum(study.scan(cloud).file.count for cloud in clouds)
+    progress.begin("Reading training clouds", total)
+    read = [
+        _read(study, study.scan(c), recipe, MOST_POINTS / max(total, 1), progress) for c in clouds
+    ]
+    labelled = [cloud for cloud, _ in read]
+    found = np.unique(np.concatenate([cloud.labels for cloud in labelled]))
+    if (count := np.count_nonzero(found != NO_CLASS)) < 2:
+        raise UcrgError(
+            f"the training clouds have labels of {count} of the study's classes, expected 2 or "
+            "more. Check label_field and ignore."
+        )
+
+    card = {
+        "recipe": recipe,
+        "classes": classes,
+        "seen": [s for _, s in read],
+        "fingerprint": fingerprint,
+    }
+    if not recipe.is_network:
+        progress.begin(f"Training {recipe.kind}")
+        trained = Trained(Card(**card, trees=train_boosted(labelled, class_weights, recipe)))
+        trained.save(out)
+        return trained
+    progress.begin(f"Training {recipe.kind}", recipe.steps or training.STEPS)
+    checkpoint = CheckpointFile(out.with_name(f"{out.name}.checkpoint"), fingerprint)
+    form, weights = training.train_network(
+        labelled, class_weights, recipe, checkpoint, progress.advance
+    )
+    trained = Trained(Card(**card, network=form), weights)
+    trained.save(out)
+    checkpoint.path.unlink(missing_ok=True)
+    return trained
+
+
+def model_inputs(scan: Scan, fields: Sequence[str]) -> Stream:
+    """Each chunk of `scan` with its coordinates and the `fields` that a model takes."""
+    scan.require_metric("a model")
+    names = [field_named(scan.file, name, "the model's input") for name in fields]
+    return (
+        (chunk, scan.xyz(chunk), chunk.matrix(names, np.float32)) for chunk in scan.file.chunks()
+    )
+
+
+def _read(
+    study: Study, scan: Scan, recipe: Recipe, share: float, progress: Progress
+) -> tuple[Labelled, SeenCloud]:
+    reference, marker = Reference(study, scan), Marker()
+    if reference.field in [field_named(scan.file, name, "fields") for name in recipe.fields]:
+        raise scan.file.fault(f"'{reference.field}' holds its labels, so it cannot be an input.")
+    if not scan.file.count:
+        raise scan.file.fault("it has no points. Train without it.")
+    heights = Heights(scan, study.file.clouds.height_field, recipe.uses_height)
+    blocks = plan_blocks(scan, reference, share) if share < 0.8 else None
+    parts: list[list[Array]] = []
+    for chunk, xyz, values in model_inputs(scan, recipe.fields):
+        heights.see(xyz)
+        marker.see(xyz)
+        rows = blocks.rows(xyz) if blocks else np.arange(len(chunk))
+        rows = rows[np.isfinite(xyz[rows]).all(axis=1)]
+        parts.append(
+            [a[rows] for a in (xyz, values, heights.stated(chunk), reference.labels(chunk))]
+        )
+        progress.advance(len(chunk))
+    reference.require_known_codes()
+    xyz, values, stated, labels = map(np.concatenate, zip(*parts, strict=True))
+    points = Points(xyz, np.nan_to_num(values, posinf=0, neginf=0), heights.settled(xyz, stated))
+    return Labelled(points, labels), marker.described(scan.file.path.name)
