@@ -68,7 +68,7 @@ class Audit:
 
 
 def _kappa(said: Array, truth: Array, group: Meaning) -> float:
-    """Agreement beyond chance on `group`, from (K,) true classes where it was `said`, and in all."""
+    """Agreement beyond chance on `group`, from (K,) true classes where `said` and in all."""
     hits, claimed, actual = said[list(group)].sum(), said.sum(), truth[list(group)].sum()
     chance = claimed * (actual / max(truth.sum(), 1))
     room = claimed + actual - 2 * chance

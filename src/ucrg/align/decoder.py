@@ -119,7 +119,7 @@ class Decoder:
             if has_rest:  # A lone logit is against zero, and a logit of 0 is an even chance.
                 return softmax(np.column_stack([values + 1, np.ones(len(values))]))
             return softmax(values)
-        if not 0 <= np.fmin.reduce(values, axis=None, initial=0):
+        if not np.fmin.reduce(values, axis=None, initial=0) >= 0:
             raise self._contradiction("negative scores")
         if np.fmax.reduce(values, axis=None, initial=0) == np.inf:
             raise self.layout.file.fault("it holds infinite scores. Save the scores again.")

@@ -57,7 +57,7 @@ class Layout:
                 f"'{self.spare}' is not all zero. Say what each column means with classes."
             )
         if self.silent:
-            values = np.where(chunk.matrix(self.silent).any(axis=1)[:, None], values, np.nan)
+            values = np.where(chunk.matrix(self.silent).any(axis=1, keepdims=True), values, np.nan)
         return values
 
     def sample(self) -> Array:
@@ -214,7 +214,7 @@ def _by_position(
         return columns, unlisted[0] if unlisted and spec.rest is None else None
     spare = None
     if len(table) == k + 1:
-        empty = ~np.nan_to_num(file.sample(table)).any(axis=0)
+        empty = np.count_nonzero(np.nan_to_num(file.sample(table)), axis=0) == 0
         spare = table[0] if empty[0] else table[-1] if empty[-1] else None
     if len(table) - bool(spare) != k:
         raise file.fault(

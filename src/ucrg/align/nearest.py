@@ -6,7 +6,7 @@ from ucrg.align.layout import Layout
 from ucrg.align.rows import rounding
 from ucrg.align.scan import Located
 from ucrg.align.shift import find_shift
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, finite, has_position
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.kdtree import KDTree
@@ -78,7 +78,7 @@ def _distinct_points(source: Located, layout: Layout) -> tuple[Array, Array]:
     for chunk in source.file.chunks():
         xyz, own = source.xyz(chunk), layout.values(chunk)
         if len(finite(xyz)) < len(xyz):
-            xyz, own = finite(xyz), own[np.isfinite(xyz).all(axis=1)]
+            xyz, own = finite(xyz), own[has_position(xyz)]
         before = len(seen)
         numbers = seen.add(xyz.view(np.int64))
         first = np.diff(np.maximum.accumulate(np.append(before - 1, numbers))) > 0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, finite, for_kernel
 from ucrg.core.kernels import kernel
 
 _COARSEST_EXPORT = 0.01  # Metres. Coarser steps are believed only where float32 explains them.
@@ -19,7 +19,7 @@ class RowOrder:
 
     def agrees(self, cloud: Array, source: Array) -> Array:
         """(N,) mask of the rows that are the same point."""
-        cloud, source = np.require(cloud, None, "CW"), np.require(source, None, "CW")
+        cloud, source = for_kernel(cloud), for_kernel(source)
         return _agrees(cloud, source, self.shift, self.tolerance)
 
 

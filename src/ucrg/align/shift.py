@@ -69,7 +69,7 @@ def _best_overlap(cloud: Array, source: Array) -> Array:
 
 
 def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
-    """Move by the mean step to the nearest source point, again and again (iterative closest point)."""
+    """Iterative closest point: move by the mean step to the nearest source point, and repeat."""
     place = np.argsort(source.order)
     for within in (3 * reach,) * 10 + (reach,) * 20:
         rows = source.nearest(probes - shift, reach=within)[1][:, 0]

@@ -87,10 +87,9 @@ class Terminal(Progress):
             self.tables(clouds)
             return
         self.model(outcome.model)
-        scored = (
-            [tables.scores_table(outcome.scores, outcome.model.method)] if outcome.scores else []
-        )
-        self.tables(clouds, *scored)
+        self.tables(clouds)
+        if scores := outcome.scores:
+            self.tables(tables.scores_table(scores.sources, scores.fusion, outcome.model.method))
         self._verdict(run_verdict(outcome))
 
     def comparison(self, comparison: Comparison) -> None:

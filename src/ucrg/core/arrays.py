@@ -20,4 +20,14 @@ def frozen(array: Array) -> Array:
 
 def finite(xyz: Array) -> Array:
     """Without the points that have no position, as organised PCD files hold."""
-    return xyz if np.isfinite(xyz).all() else xyz[np.isfinite(xyz).all(axis=1)]
+    return xyz if np.isfinite(xyz).all() else xyz[has_position(xyz)]
+
+
+def has_position(xyz: Array) -> Array:
+    """(N,) whether each point's coordinates are all finite."""
+    return np.isfinite(xyz[:, 0] + xyz[:, 1] + xyz[:, 2])
+
+
+def for_kernel(array: Array, dtype: type | None = None) -> Array:
+    """Contiguous and writable, so that a kernel is compiled for one kind of array only."""
+    return np.require(array, dtype, ("C", "W"))

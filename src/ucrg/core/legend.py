@@ -48,7 +48,7 @@ class Legend(Record):
         return tuple(self.classes)
 
     def encode(self, codes: Array) -> tuple[Array, set[float]]:
-        """Class indices for label `codes` (`NO_CLASS` if ignored), and the codes with no meaning."""
+        """Class indices for label `codes` (`NO_CLASS` if ignored), and any unknown codes."""
         meanings = {code: index for index, own in enumerate(self.classes.values()) for code in own}
         return translate(codes, meanings | dict.fromkeys(self.ignore, NO_CLASS))
 
@@ -60,7 +60,7 @@ class Legend(Record):
 
 
 def translate(codes: Array, meanings: dict[int, int]) -> tuple[Array, set[float]]:
-    """`codes` looked up in `meanings` as uint8, and those it lacks. They and NaN give `NO_CLASS`."""
+    """`codes` looked up in `meanings`, and those it lacks. They and NaN give `NO_CLASS`."""
     indices = np.full(len(codes), NO_CLASS, np.uint8)
     known = np.isnan(codes) if codes.dtype.kind == "f" else np.zeros(len(codes), bool)
     for code, index in meanings.items():

@@ -14,7 +14,7 @@ def plain(name: str) -> str:
 
 
 def find(wanted: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that is `wanted`: to the letter if there is one, or else the first alike."""
+    """The one of `names` that is `wanted`: to the letter if possible, or else the first alike."""
     alike = [name for name in names if plain(name) == plain(wanted)]
     return wanted if wanted in alike else next(iter(alike), None)
 

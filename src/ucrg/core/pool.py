@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array, frozen
+from ucrg.core.arrays import NO_CLASS, Array, frozen, has_position
 from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import kernel, map_spans
 
@@ -99,7 +99,7 @@ class Pool:
         """Without the points whose coordinates are NaN."""
         if self.xyz is None or np.isfinite(self.xyz).all():
             return self
-        return self.take(np.flatnonzero(np.isfinite(self.xyz).all(axis=1)))
+        return self.take(np.flatnonzero(has_position(self.xyz)))
 
     @staticmethod
     def join(pools: Sequence["Pool"]) -> "Pool":

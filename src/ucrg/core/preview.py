@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Preview:
 
     def located(self) -> "Preview":
         """Without the points that have no position."""
-        return self.take(np.flatnonzero(np.isfinite(self.xyz).all(axis=1)))
+        return self.take(np.flatnonzero(has_position(self.xyz)))
 
 
 class Sampler:

@@ -1,7 +1,7 @@
 """Results as people read them: percentages, by class name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Score(Record):
 class Reliance:
     """How far confidence can be relied on: (3, bins) points, hits and summed confidence."""
 
-    sums: Array
+    sums: Array = field(default_factory=lambda: np.zeros((3, _BINS)))
 
     @staticmethod
     def count(truth: Array, predicted: Array, confidence: Array) -> "Reliance":

@@ -107,7 +107,7 @@ class Experiments:
             columns=("study", "labels %", "labels", "mIoU", "deviation", "negative transfer"),
             rows=rows,
             keys=2,
-            note=f"{REPEATS} draws are averaged within each episode; the deviation is over episodes.",
+            note=f"{REPEATS} draws are averaged in each episode; the deviation is over episodes.",
         )
         return {"budgets": table}
 

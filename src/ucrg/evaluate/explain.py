@@ -135,7 +135,7 @@ def _auto_reasons(auto: Auto, held_out: HeldOut | None) -> list[str]:
         f"A correction learnt from {inputs} gets up to {auto.share:.0%} of the say, since it "
         f"raised held-out mIoU from {gain}."
         if auto.correction
-        else f"A correction learnt from {inputs} did not help on held-out points, so it is not used."
+        else f"A correction learnt from {inputs} did not help on held-out points, so it is off."
     )
     reasons.append(
         f"Held out by {held_out.split}: {held_out.auto:.1f} mIoU, against {held_out.source:.1f} "

@@ -129,4 +129,4 @@ def select_shared(
 ) -> tuple[Setting, float]:
     """The first setting with the least mean relative regret (Eq. 30 to 33), and that regret."""
     regrets = mean_regret(np.array([internal_scores(c, settings, seed) for c in calibrations]))
-    return settings[regrets.argmin()], float(regrets.min())
+    return settings[int(regrets.argmin())], float(regrets.min())

@@ -90,14 +90,15 @@ class FusedLoss:
     def __init__(self, calibration: Calibration) -> None:
         labelled = calibration.labelled()
         self._present, set_of = labelled.pool.attendance
-        heard = self._present.any(axis=1)[set_of]
+        heard = np.take(self._present.any(axis=1), set_of)
         self._data = labelled.pool.probabilities()[heard], labelled.labels[heard], set_of[heard]
 
     def __call__(self, weights: Array) -> tuple[float, Array]:
         present = self._present[:, :, None]
         totals = np.maximum((present * weights).sum(axis=1, keepdims=True), 1e-300)
         tables, count = present * weights / totals, max(len(self._data[0]), 1)
-        parts = map_spans(lambda a, b: _nll(*(x[a:b] for x in self._data), tables), count)
+        q, labels, set_of = self._data
+        parts = map_spans(lambda a, b: _nll(q[a:b], labels[a:b], set_of[a:b], tables), count)
         by_table = np.sum([gradient for _, gradient in parts], axis=0)
         by_weight = present * (by_table - (by_table * tables).sum(axis=1, keepdims=True)) / totals
         return sum(loss for loss, _ in parts) / count, by_weight.sum(axis=0) / count

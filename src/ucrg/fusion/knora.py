@@ -66,7 +66,7 @@ class Knora(Fuser):
 
 @kernel
 def _vote(votes: Array, runs: Array, q: Array, u: Array, labels: Array, shares: Array) -> None:
-    """The majority among the sources with the longest run; tied, as every other method breaks it."""
+    """The majority among the sources with the longest run; ties break as in other methods."""
     tiebreak = np.empty(shares.shape[1])
     for i in range(len(labels)):
         longest, kept, best = 0, 0, 0

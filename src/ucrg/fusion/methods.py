@@ -121,7 +121,7 @@ def check_options(options: Options, sources: Sequence[str], classes: Sequence[st
     ):
         raise UcrgError(
             f"the method 'fixed' needs a weight, not all zero, for each of {listing(sources)}; "
-            f"found weights for {listing(options.weights)}. Put weight = 0.5 in each source's table."
+            f"found weights for {listing(options.weights)}. Give each source a weight = 0.5."
         )
     _named_pair(options, classes)
 

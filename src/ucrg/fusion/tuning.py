@@ -48,7 +48,7 @@ def internal_scores(calibration: Calibration, settings: Sequence[Setting], seed:
 
 def tune(calibration: Calibration, settings: Sequence[Setting], seed: int = SEED) -> Gate:
     """The gate with the first best setting (Eq. 29), and reliability from all the points."""
-    best = settings[internal_scores(calibration, settings, seed).argmax()]
+    best = settings[int(internal_scores(calibration, settings, seed).argmax())]
     return Gate(reliability=Reliability.measure(calibration), setting=best)
 
 

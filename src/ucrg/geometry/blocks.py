@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.geometry.regions import Regions
 
 SAMPLED = 200_000
@@ -18,7 +18,7 @@ class Blocks:
     """
 
     def __init__(self, xyz: Array, labels: Array, total: int, wanted: int) -> None:
-        placed = np.isfinite(xyz).all(axis=1)
+        placed = has_position(xyz)
         xyz, labels, scale = xyz[placed], labels[placed], len(xyz) / total
         self._regions = Regions(xyz, min(_LARGEST_BLOCK, wanted / 4) * scale)
         block = self._regions.of(xyz)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import inlined, kernel
 
 
@@ -27,7 +27,7 @@ class Cells:
 
     def add(self, keys: Array) -> Array:
         """(N,) int32 numbers of `keys`, new ones for those not seen before."""
-        keys = np.require(keys, np.int64, "CW")
+        keys = for_kernel(keys, np.int64)
         numbers, done = np.empty(len(keys), np.int32), 0
         while True:
             done, self._count = _add(self.slots, self._keys, self._count, keys, numbers, done)
@@ -39,17 +39,17 @@ class Cells:
 
     def find(self, keys: Array) -> Array:
         """(N,) int32 numbers of `keys`, or -1."""
-        return _find(self.slots, self._keys, np.require(keys, np.int64, "CW"))
+        return _find(self.slots, self._keys, for_kernel(keys, np.int64))
 
 
 def cell_keys(xyz: Array, size: float) -> Array:
     """(N, 3) the voxel of each finite point, on a grid through the origin."""
-    return _floored(np.require(xyz, np.float64, "CW"), size, 3)
+    return _floored(for_kernel(xyz, np.float64), size, 3)
 
 
 def column_keys(xyz: Array, size: float) -> Array:
     """(N, 3) the square under each finite point; the third number is 0."""
-    return _floored(np.require(xyz, np.float64, "CW"), size, 2)
+    return _floored(for_kernel(xyz, np.float64), size, 2)
 
 
 @kernel

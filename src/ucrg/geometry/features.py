@@ -1,4 +1,4 @@
-"""Features for a learner, from a pyramid's sums: mean scores nearby, and the shape of the points."""
+"""Features for a learner, from a pyramid's sums: mean scores nearby, and local shape."""
 
 from collections.abc import Sequence
 

@@ -1,8 +1,10 @@
 """Exact nearest neighbours in any number of dimensions."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import inlined, kernel, map_spans, map_threads, thread_count
 
 _LEAF = 24
@@ -25,9 +27,7 @@ class KDTree:
         for level in range(depth + 1):
             first, parts = 2**level - 1, thread_count() if len(points) > 50_000 else 1
             edges = np.unique(np.linspace(first, 2 * first + 1, parts + 1).astype(int)).tolist()
-            map_threads(
-                lambda span: _split(*self._arrays, *span), zip(edges[:-1], edges[1:], strict=True)
-            )
+            map_threads(lambda span: _split(*self._arrays, *span), pairwise(edges))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -38,7 +38,7 @@ class KDTree:
 
     def nearest(self, queries: Array, k: int = 1, reach: float = np.inf) -> tuple[Array, Array]:
         """(Q, k) distances and input rows, nearest first; inf and -1 where `reach` holds fewer."""
-        queries = np.require(queries, np.float64, "CW")
+        queries = for_kernel(queries, np.float64)
         distances = np.empty((len(queries), k))
         rows = np.empty((len(queries), k), np.int64)
 

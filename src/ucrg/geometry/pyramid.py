@@ -7,11 +7,12 @@ varies smoothly with position.
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import inlined, kernel
 from ucrg.geometry.cells import Cells, slot_of
 from ucrg.geometry.voxels import Sites
 
+Real = np.float32
 MOMENTS = 10
 """Columns of a level's sums before the values: the count, 3 first and 6 second moments."""
 
@@ -42,7 +43,7 @@ class Pyramid:
 
     def around(self, xyz: Array) -> Array:
         """(levels, N, MOMENTS + C) sums about each point, in units of each level's voxel."""
-        xyz = np.require(xyz, np.float64, "CW")
+        xyz = for_kernel(xyz, np.float64)
         out = np.zeros((len(self.sizes), len(xyz), self._levels[0][1].shape[1]), np.float32)
         for size, (cells, sums), own in zip(self.sizes, self._levels, out, strict=True):
             _around(cells.slots, cells.keys, sums, size, xyz, own)
@@ -64,9 +65,7 @@ def _site_sums(xyz: Array, keys: Array, size: float, values: Array) -> Array:
 
 
 @inlined
-def _add_moved(
-    out: Array, i: int, sums: Array, n: int, w: float, x: float, y: float, z: float
-) -> None:
+def _add_moved(out: Array, i: int, sums: Array, n: int, w: Real, x: Real, y: Real, z: Real) -> None:
     """Add `w` times row `n` of `sums`, whose origin lies at (x, y, z), to row `i` of `out`."""
     count, sx, sy, sz = sums[n, 0], sums[n, 1], sums[n, 2], sums[n, 3]
     tx, ty, tz = sx + count * x, sy + count * y, sz + count * z

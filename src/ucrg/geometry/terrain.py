@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, finite, for_kernel
 from ucrg.core.kernels import kernel, map_spans
 from ucrg.geometry.cells import Cells, column_keys, slot_of
 
@@ -42,7 +42,7 @@ class Terrain:
         if len(self._cells) > len(self._lowest):
             room = np.full((len(self._cells) * 5 // 4 - len(self._lowest), 4), np.inf)
             self._lowest = np.vstack([self._lowest, room])
-        _keep_lowest(np.require(xyz, np.float64, "CW"), numbers, self._lowest)
+        _keep_lowest(for_kernel(xyz, np.float64), numbers, self._lowest)
 
     def essentials(self) -> Array:
         """A few points that, added to another terrain, have the effect of all those added here."""
@@ -107,11 +107,11 @@ class _Planes:
         return _Planes(cells, size, planes)
 
     def is_guessed(self, xyz: Array) -> Array:
-        """(N,) whether the seeds near each point were too few, or too nearly in line, for a slope."""
+        """(N,) whether the seeds near each point were too few, or too aligned, for a slope."""
         return self.planes[self.cells.find(column_keys(xyz, self.size)), 3] < 0.03
 
     def above(self, xyz: Array) -> Array:
-        xyz, rise = np.require(xyz, np.float64, "CW"), np.empty(len(xyz))
+        xyz, rise = for_kernel(xyz, np.float64), np.empty(len(xyz))
         table = self.cells.slots, self.cells.keys, self.size, self.planes
         map_spans(lambda a, b: _above(*table, xyz[a:b], rise[a:b]), len(xyz))
         return rise

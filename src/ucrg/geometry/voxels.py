@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells, cell_keys
 
@@ -38,12 +38,12 @@ class Voxels:
 
     def add(self, xyz: Array, values: Array | None = None) -> None:
         """Take in (N, 3) points and their (N, width) values."""
-        xyz, keys = np.require(xyz, np.float64, "CW"), cell_keys(xyz, self._size)
+        xyz, keys = for_kernel(xyz, np.float64), cell_keys(xyz, self._size)
         values = np.empty((len(xyz), 0)) if values is None else values
         numbers = self._cells.add(keys)
         if len(self._cells) > len(self._sums):
             self._sums.resize((len(self._cells) * 5 // 4, self._sums.shape[1]), refcheck=False)
-        _gather(xyz, keys, self._size, np.require(values, np.float32, "CW"), numbers, self._sums)
+        _gather(xyz, keys, self._size, for_kernel(values, np.float32), numbers, self._sums)
 
     def sites(self) -> Sites:
         order = _in_key_order(self._cells.keys)

@@ -56,13 +56,13 @@ def check_writable(cloud: CloudFile, suffix: str, added: Sequence[Added], larges
         )
     for column in added:
         name = find(column.name, cloud.fields)
-        if name and not column.fraction and _keeps_format(cloud, suffix):
-            if (limit := cloud.largest_code(name)) < largest:
-                raise cloud.fault(
-                    f"its field '{name}' holds codes up to {limit}, but the study has the class "
-                    f"code {largest}. Convert the cloud to LAS 1.4 (point format 6 or above), "
-                    "or read the result from ucrg_class."
-                )
+        kept = not column.fraction and _keeps_format(cloud, suffix)
+        if name and kept and (limit := cloud.largest_code(name)) < largest:
+            raise cloud.fault(
+                f"its field '{name}' holds codes up to {limit}, but the study has the class "
+                f"code {largest}. Convert the cloud to LAS 1.4 (point format 6 or above), "
+                "or read the result from ucrg_class."
+            )
 
 
 def write_cloud(

@@ -57,7 +57,7 @@ def write_las(
 def _survey(
     cloud: PointFile, axes: Sequence[str], alike: dict[str, Any]
 ) -> tuple[Any, Any, list[str]]:
-    """The coarsest scale that loses no digit, an offset, and the fields that fit their namesakes."""
+    """The coarsest scale that loses no digit, an offset, and the fields that fit."""
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     exact, fitting = list(_SCALES), list(alike)
     for chunk in cloud.chunks():

@@ -21,10 +21,9 @@ if TYPE_CHECKING:
 
 _LONGEST_HEADER = 1 << 20
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_C_NAMES = {
-    **{"int8": "char", "int16": "short", "int32": "int", "float32": "float", "float64": "double"},
-    **{"uint8": "uchar", "uint16": "ushort", "uint32": "uint"},
-}
+_C_NAMES = {"int8": "char", "int16": "short", "int32": "int"}
+_C_NAMES |= {f"u{name}": f"u{c_name}" for name, c_name in _C_NAMES.items()}
+_C_NAMES |= {"float32": "float", "float64": "double"}
 _TYPES = {c_name: name for name, c_name in _C_NAMES.items()} | {
     name: name for name in (*_C_NAMES, "int64", "uint64", "float16")
 }

@@ -1,5 +1,6 @@
 """A perceptron with one hidden layer, or none, trained with Adam on the cross-entropy."""
 
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -74,7 +75,7 @@ def train_network(
     x = np.ascontiguousarray(_standardised(features, centre, spread).T)
     targets = np.eye(max(outputs, 2), dtype=np.float32)[labels][:, -outputs:]
     widths = [len(features), *[hidden][: hidden > 0], outputs]
-    layers = [np.zeros((b, a + 1), np.float32) for a, b in zip(widths, widths[1:], strict=False)]
+    layers = [np.zeros((b, a + 1), np.float32) for a, b in pairwise(widths)]
     for layer in layers[:-1]:
         layer[:, :-1] = rng.normal(0, (2 / len(features)) ** 0.5, layer[:, :-1].shape)
     means, squares = [0 * layer for layer in layers], [0 * layer for layer in layers]

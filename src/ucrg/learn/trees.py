@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import kernel, lowest_set_bit, thread_count
 from ucrg.core.record import PackedFloats, PackedIndices, Record, expect_shape
 
@@ -57,7 +57,7 @@ class Trees(Record):
 
     def logits(self, features: Array) -> Array:
         out = np.zeros((self.outputs, features.shape[1]), np.float32)
-        features = np.require(features, np.float32, "CW")
+        features = for_kernel(features, np.float32)
         _run(features, self.splits, self.thresholds, self._standing, self.leaves, out)
         return out
 

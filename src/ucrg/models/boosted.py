@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.record import Record
@@ -76,9 +76,7 @@ class Boosted(Record):
 
         def predict(points: Points) -> Array:
             order = spatial_order(points.xyz, self.voxel)
-            return _in_blocks(
-                with_context, points, order[np.isfinite(points.xyz).all(axis=1)[order]], k
-            )
+            return _in_blocks(with_context, points, order[has_position(points.xyz)[order]], k)
 
         return predict
 

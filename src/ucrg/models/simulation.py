@@ -51,8 +51,10 @@ def simulate(
     if view == "air":
         seen = _visibility(np.floor(xyz[:, :2] / 0.3), -xyz[:, 2])
     else:
-        stations = on_terrain(side * np.array([[0.25, 0.3], [0.75, 0.3], [0.5, 0.8]])) + (0, 0, 1.6)
-        seen = sum(_seen_from(xyz - station) for station in stations)
+        stations = on_terrain(side * np.array([[0.25, 0.3], [0.75, 0.3], [0.5, 0.8]])) + np.array(
+            [0, 0, 1.6]
+        )
+        seen = np.sum([_seen_from(xyz - station) for station in stations], axis=0)
     rows = np.flatnonzero(rng.random(len(xyz)) < seen * points / np.sum(seen))
     intensity = rng.normal(_BRIGHTNESS[labels[rows]], 28).clip(0, 255).astype(np.uint16)
     return SimulatedPlot(xyz[rows] + rng.normal(0, 0.02, (len(rows), 3)), labels[rows], intensity)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel, has_position
 from ucrg.core.points import Points
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.voxels import Sites, Voxels
@@ -19,14 +19,14 @@ class Thinned:
         voxels = Voxels(voxel, width + 1)
         for piece in pieces:
             if not np.isfinite(piece.xyz).all():
-                piece = piece.take(np.flatnonzero(np.isfinite(piece.xyz).all(axis=1)))
+                piece = piece.take(np.flatnonzero(has_position(piece.xyz)))
             values = np.column_stack([piece.values, piece.height])
             voxels.add(piece.xyz, np.nan_to_num(values, posinf=0, neginf=0))
         self._sites = sites = voxels.sites()
         self.points = Points(sites.xyz, sites.values[:, :-1].copy(), sites.values[:, -1].copy())
 
     def with_values(self, values: Array) -> Sites:
-        return replace(self._sites, values=np.require(values, np.float32, "CW"))
+        return replace(self._sites, values=for_kernel(values, np.float32))
 
     def site_of(self, xyz: Array) -> Array:
         """(N,) the row in `points` of each of the original points `xyz`."""

@@ -72,10 +72,10 @@ def _asset(path: str) -> Markup:
 
 
 def _for_viewer(preview: Preview) -> dict[str, Any]:
-    """Coordinates are given from the cloud's middle, since float32 cannot hold UTM without jitter."""
+    """Coordinates are from the cloud's middle, since float32 cannot hold UTM without jitter."""
 
     def packed(array: Array, dtype: str = "u1") -> str:
-        return base64.b64encode(np.ascontiguousarray(array, dtype)).decode()
+        return base64.b64encode(array.astype(dtype).tobytes()).decode()
 
     low, high = np.quantile(preview.xyz, [0.001, 0.999], axis=0)
     origin = (low + high) / 2

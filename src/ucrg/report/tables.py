@@ -1,13 +1,13 @@
 """A job's records laid out as tables, for the terminal and the page."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ucrg.core.score import Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation
-from ucrg.evaluate.summary import CloudResult, Outcome, Scores, Summary
+from ucrg.evaluate.summary import CloudResult, Outcome, Summary
 
 
 def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
@@ -18,8 +18,8 @@ def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
     return Table(title=title, columns=("", *named[0][1].iou, "mIoU", "accuracy"), rows=rows)
 
 
-def scores_table(scores: Scores, method: str) -> Table:
-    named = [*scores.sources.items(), (f"fusion ({method})", scores.fusion)]
+def scores_table(sources: Mapping[str, Score], fusion: Score, method: str) -> Table:
+    named = [*sources.items(), (f"fusion ({method})", fusion)]
     return score_table("IoU on the query clouds, in percent", named)
 
 
@@ -51,13 +51,14 @@ def clouds_table(outcome: Outcome, most: int) -> Table:
     clouds = list(outcome.clouds)
     if len(clouds) > most:
         clouds.sort(key=lambda cloud: (not cloud.is_unfamiliar, _coverage(cloud) or 0))
+    scores = [cloud.scores for cloud in clouds]
     columns: dict[str, list[Cell]] = {
         "cloud": short_names([cloud.cloud for cloud in clouds]),
         "points": [cloud.points for cloud in clouds],
         "least coverage %": [_coverage(cloud) for cloud in clouds],
         "unfamiliar %": [cloud.unfamiliar and 100 * cloud.unfamiliar for cloud in clouds],
-        "best source": [c.scores and c.scores.sources[c.scores.best_source].miou for c in clouds],
-        "mIoU": [cloud.scores and cloud.scores.fusion.miou for cloud in clouds],
+        "best source": [s.sources[s.best_source].miou if s else None for s in scores],
+        "mIoU": [s.fusion.miou if s else None for s in scores],
         "note": [_note(cloud) for cloud in clouds],
     }
     shown = {

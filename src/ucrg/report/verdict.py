@@ -27,8 +27,8 @@ def run_verdict(summary: Summary) -> Verdict:
             "The fusion scores", scores.fusion.miou, best, scores.sources[best].miou
         )
         evidence = (
-            f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled points "
-            f"in {_count(count, 'query cloud')}, which played no part in fitting."
+            f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled "
+            f"points in {_count(count, 'query cloud')}, which played no part in fitting."
         )
         findings.append(_weak(scores.fusion.iou, "IoU"))
         if scores.fusion.accuracy < 100:

@@ -179,7 +179,7 @@ def _run(job: Job, task: Task) -> CloudResult:
 class Ledger:
     """Which outputs in a folder are finished, and from what.
 
-    A job notes each cloud in a hidden folder as it goes. At its end the `summary` takes the notes over.
+    A job notes each cloud in a hidden folder as it goes. At the end, `summary` takes over.
     """
 
     def __init__(self, summary: Path) -> None:

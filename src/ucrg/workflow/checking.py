@@ -138,9 +138,8 @@ class _Checker:
 
 def _meanings(decoder: Decoder) -> str:
     layout = decoder.layout
-    listed = layout.columns or {
-        c: m for c, m in sorted(decoder.meanings.items()) if m or c in layout.codes
-    }
-    meanings = [*listed.items(), *[("rest", layout.rest or ())] * (layout.rest is not None)]
+    codes = {str(c): m for c, m in sorted(decoder.meanings.items()) if m or c in layout.codes}
+    rest = {} if layout.rest is None else {"the rest": layout.rest}
+    meanings = [*(layout.columns or codes).items(), *rest.items()]
     text = ", ".join(f"{key} = {' or '.join(names_of(m, decoder.legend))}" for key, m in meanings)
     return text if layout.columns else f"'{layout.label_field}': {text}"

@@ -176,7 +176,8 @@ class _Reader:
             role: study.clouds(role, required=not rotating) for role in ("calibration", "query")
         }
         study.refuse_shared_files([*roles["calibration"], *roles["query"]])
-        maker, plots, readings = _maker(study, name, self.folder, self.progress), {}, None
+        maker, readings = _maker(study, name, self.folder, self.progress), None
+        plots: dict[Path, Calibration] = {}
         for role, clouds in roles.items():
             if clouds:
                 made = maker.with_predictions(role, required=True)

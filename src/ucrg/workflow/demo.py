@@ -64,8 +64,8 @@ def demo(folder: AnyPath = "ucrg-demo", *, progress: Progress = SILENT) -> Summa
                 root / "plots" / f"{role}_{view}.laz", simulate(seed, view), (50 * seed, 0, 0)
             )
     unseen = [root / "plots" / f"{role}_*.laz" for role in ("calibration", "query")]
-    for name, (view, kind, settings) in _SOURCES.items():
-        model, plot = root / "models" / f"{name}.json", root / "plots" / f"training_{view}.laz"
+    for name, (seen_from, kind, settings) in _SOURCES.items():
+        model, plot = root / "models" / f"{name}.json", root / "plots" / f"training_{seen_from}.laz"
         train(study, [plot], model, kind, steps=15, progress=progress, **settings)
         predict(model, unseen, root / name, progress=progress)
     return run(study, root / "out", progress=progress)

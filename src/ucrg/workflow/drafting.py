@@ -94,7 +94,9 @@ def _is_prediction(path: Path) -> bool:
     marked = recognise(file) or any(
         find(name, file.fields) for name in (*PREDICTIONS, "ucrg_class")
     )
-    return bool(marked or not file.axes or path.suffix == ".ply" and not _survey(path).label_field)
+    return bool(
+        marked or not file.axes or (path.suffix == ".ply" and not _survey(path).label_field)
+    )
 
 
 def _survey(path: Path) -> _Cloud:
@@ -121,9 +123,9 @@ class _Draft:
     def classes(self, plots: Sequence[_Cloud]) -> Iterator[str]:
         codes = sum((plot.codes for plot in plots), Counter())
         yield "# A draft. Edit it, and then see how it reads with `ucrg check`."
-        yield "\n# These are the codes found in the plots. Name the classes, put them in the order of"
-        yield "# your models' score columns, merge codes (wood = [4, 6]), and move to `ignore` those"
-        yield "# that mean unlabelled."
+        yield "\n# The codes found in the plots. Name the classes, put them in the order of"
+        yield "# your models' score columns, merge codes (wood = [4, 6]), and move to `ignore`"
+        yield "# those that mean unlabelled."
         yield "[classes]"
         for code in sorted(code for code in codes if 0 <= code < 255):
             yield f"class_{code} = [{code}]  # {codes[code]:,} points"
@@ -160,7 +162,7 @@ def _filled(template: str, cloud: Path) -> str:
 
 
 def _template(files: Sequence[Path], clouds: Sequence[Path], folder: Path) -> str | None:
-    """The pattern that finds a file for the most clouds; of equals, one that holds probabilities."""
+    """The pattern that finds a file for the most clouds; of equals, one with probabilities."""
     relative = [file.relative_to(folder).as_posix() for file in files]
     votes: Counter[str] = Counter()
     for cloud in clouds[:50]:

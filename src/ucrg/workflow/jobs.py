@@ -146,7 +146,7 @@ def train(
     progress: Progress = SILENT,
     **settings: Any,
 ) -> Card:
-    """Train a source on labelled `clouds` (by default the study's `training`), and save it as `out`.
+    """Train a source on labelled `clouds` (by default the study's `training`), saved as `out`.
 
     Args:
         model: "height", "geometry", "pointnet" or "kpconv".

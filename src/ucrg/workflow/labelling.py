@@ -61,10 +61,11 @@ class FusionRule:
         return results
 
     def unpacked(self, results: Array) -> tuple[Decision, Array]:
-        *parts, unfamiliar, votes = (
+        labels, confidence, scores, unfamiliar, votes = (
             np.ascontiguousarray(results[n]) for n in results.dtype.names or ()
         )
-        return Decision(*parts, unfamiliar if self.reach else None), np.ascontiguousarray(votes.T)
+        decision = Decision(labels, confidence, scores, unfamiliar if self.reach else None)
+        return decision, np.ascontiguousarray(votes.T)
 
     def _pool(self, points: Points) -> Pool:
         sources = tuple(self.model.sources)
@@ -180,7 +181,7 @@ class _Tally:
             labels, truth = decision.labels, None
             self._class_points += Confusion.count(labels, labels, len(self._classes)).support
             if decision.unfamiliar is not None:
-                self._unfamiliar = (self._unfamiliar or 0) + np.count_nonzero(decision.unfamiliar)
+                self._unfamiliar = (self._unfamiliar or 0) + int(decision.unfamiliar.sum())
             if self._reference and self._reference.field:
                 truth = self._reference.labels(chunk)
                 self._scorer.add(truth, labels, decision.confidence, votes)

@@ -56,7 +56,7 @@ class Model(Record):
 
     @property
     def weights(self) -> Array | None:
-        """(sources, classes) with columns that sum to 1: for `auto` its gate's; for `knora` None."""
+        """(sources, classes) with columns that sum to 1; `auto` gives its gate's, `knora` None."""
         return self.fusion.fuser.weights
 
     def predict(

@@ -35,7 +35,7 @@ def clouds_in(folder: Path) -> list[Path]:
 
 
 def expand(base: Path, written: str) -> list[Path]:
-    """The files that a file name, a folder or a glob stands for. A missing file stands for itself."""
+    """The files that a name, a folder or a glob stands for. A missing file stands for itself."""
     path = resolve(base, written)
     if path.is_dir():
         return clouds_in(path)

@@ -68,7 +68,7 @@ def read_plots(
     readings: Mapping[str, Reading] | None = None,
     drawn: bool = False,
 ) -> Plots:
-    """Read `clouds`: located if distances are `measured` or they are `drawn`; in part if over `most`.
+    """Read `clouds`: located if they are to be `measured` or `drawn`; in part if over `most`.
 
     Without `readings` these are calibration clouds: they settle how each source is read, and its
     class mapping is checked against their labels.

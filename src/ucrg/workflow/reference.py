@@ -63,7 +63,7 @@ class Scorer:
     def __init__(self, classes: tuple[str, ...], sources: tuple[str, ...]) -> None:
         self._classes, self._sources = classes, sources
         self._counts = np.zeros((1 + len(sources), len(classes), len(classes) + 1), np.int64)
-        self._reliance = Reliance.count(*np.empty((2, 0), np.uint8), np.empty(0, np.float32))
+        self._reliance = Reliance()
 
     def add(self, truth: Array, labels: Array, confidence: Array, votes: Array) -> None:
         for counts, predicted in zip(self._counts, (labels, *votes), strict=True):

@@ -37,7 +37,7 @@ class Margin:
 
 
 class Heights:
-    """Height above ground, from a field of the cloud or, once it has seen all points, its terrain."""
+    """Height above ground, from a field or, once it has seen all points, from the terrain."""
 
     def __init__(self, scan: Scan, field: str | None, needed: bool = True) -> None:
         self._scan = scan

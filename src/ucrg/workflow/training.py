@@ -7,7 +7,7 @@ import numpy as np
 
 from ucrg.align.layout import field_named
 from ucrg.align.scan import Scan
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.errors import UcrgError, needing
 from ucrg.core.points import Points
 from ucrg.models.boosted import train_boosted
@@ -101,7 +101,7 @@ def _read(
         heights.see(xyz)
         marker.see(xyz)
         rows = blocks.rows(xyz) if blocks else np.arange(len(chunk))
-        rows = rows[np.isfinite(xyz[rows]).all(axis=1)]
+        rows = rows[has_position(xyz[rows])]
         parts.append(
             [a[rows] for a in (xyz, values, heights.stated(chunk), reference.labels(chunk))]
         )

@@ -14,7 +14,9 @@ from typing import Any, Generic, TypeVar
 from ucrg.core.errors import UcrgError, needing
 from ucrg.core.kernels import limit_threads, thread_count
 
-Shared, Item, Result = TypeVar("Shared"), TypeVar("Item"), TypeVar("Result")
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _DIED = "its worker process died, perhaps for lack of memory. Run again with fewer workers."
 _shared: Any = None  # In a worker process: what all its tasks have in common.

@@ -1,11 +1,11 @@
-"""What `auto` knows about a point: its scores, those around it, its height, and the shape nearby."""
+"""What `auto` knows about a point: its scores, those around it, its height, and local shape."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, for_kernel
 from ucrg.core.kernels import kernel
 from ucrg.core.pool import Pool
 from ucrg.core.record import Record
@@ -52,7 +52,7 @@ def describe(pool: Pool, gated: Array, scales: Scales | None, pyramid: Pyramid |
     features = np.empty((feature_count(m, k, scales), n), np.float32)
     steps = 1 + len(NEIGHBOURHOODS) * (scales is not None)
     scores = features[: (m + steps) * k].reshape(m + steps, k, n)
-    _own_scores(pool.probabilities(), pool.votes, np.require(gated, None, "CW"), scores)
+    _own_scores(pool.probabilities(), pool.votes, for_kernel(gated), scores)
     if scales and pyramid and pool.xyz is not None and pool.height is not None:
         around, rest = Surroundings(pyramid.around(pool.xyz)), features[(m + steps) * k :]
         around.shares(scores[m + 1 :])
@@ -66,7 +66,7 @@ def describe(pool: Pool, gated: Array, scales: Scales | None, pyramid: Pyramid |
 
 @kernel
 def _own_scores(q: Array, votes: Array, gated: Array, out: Array) -> None:
-    """Each source's probabilities, with the gate's standing in where it abstains; then the gate's."""
+    """Each source's probabilities, the gate's standing in where it abstains; then the gate's."""
     for c in range(q.shape[2]):
         for s in range(q.shape[1]):
             for i in range(len(q)):

@@ -34,7 +34,7 @@ class Opinion:
 
 
 class Correction(Record):
-    """`whitener` maps features to where the calibration's outer tenth begins at a mean square of 1."""
+    """`whitener` maps features so that a tenth of the calibration has a mean square over 1."""
 
     linear: Network
     trees: Trees

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
@@ -68,7 +68,7 @@ class _Examples:
 def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Auto:
     calibration = bounded(calibration)
     if (xyz := calibration.pool.xyz) is not None and not np.isfinite(xyz).all():
-        calibration = calibration.take(np.flatnonzero(np.isfinite(xyz).all(axis=1)))
+        calibration = calibration.take(np.flatnonzero(has_position(xyz)))
     if (calibration.labels == NO_CLASS).all():
         raise UcrgError("no labelled calibration point has coordinates. Use the method tuned.")
 

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
@@ -26,7 +26,7 @@ _PROBED = 8  # Doubt is measured in one voxel of this many.
 
 
 class Evidence(Record):
-    """mIoU from 0 to 1 of each stage, on calibration points that the correction did not learn from."""
+    """mIoU from 0 to 1 of each stage, on calibration points that the learners did not see."""
 
     held_out: Literal["plots", "blocks", "points"]
     points: int
@@ -138,7 +138,7 @@ class Auto(Fuser):
             block = pool.take(rows)
             gated = self.gated(block)
             if self.scales and block.xyz is not None and not np.isfinite(block.xyz).all():
-                placed = np.isfinite(block.xyz).all(axis=1)
+                placed = has_position(block.xyz)
                 store(rows[~placed], gated[~placed].T, gated[~placed])
                 return decide(rows[placed])
             context = describe(block, gated, self.scales, pyramid)

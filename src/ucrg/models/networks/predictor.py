@@ -1,4 +1,4 @@
-"""A trained network as a rule over clouds: overlapping spheres vote, and every point gets its site's."""
+"""A trained network as a rule over clouds: overlapping spheres vote on each site."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -51,7 +51,8 @@ class _Lessons:
         self._jitter = radius * form.voxel / 4
 
     def batch(self, rng: np.random.Generator) -> tuple[Batch, Array]:
-        offsets, inputs, labels = [], [], []
+        offsets, inputs = [], []
+        labels: list[Array] = []
         while sum(map(len, labels)) < _BATCH_POINTS and len(labels) < 128:
             site = min(np.searchsorted(self._cumulative, rng.random()), self._starts[-1] - 1)
             number = np.searchsorted(self._starts, site, side="right") - 1

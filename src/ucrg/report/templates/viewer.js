@@ -87,7 +87,7 @@
           tint = mix(colour.rgb * 0.88, vec3(1), 0.55 * smoothstep(-0.3, 0.7, depth)); // Paler with distance.
         }`,
       frag: "precision mediump float; varying vec3 tint; void main() { gl_FragColor = vec4(tint, 1); }",
-      attributes: { position: { buffer: position, size: 3 }, colour: { buffer: colour, size: 4, normalized: true } },
+      attributes: { position: { buffer: position, size: 3, type: "float" }, colour: { buffer: colour, size: 4, type: "uint8", normalized: true } },
       uniforms: Object.fromEntries(uniforms.map((name) => [name, regl.prop(name)])),
       primitive: "points",
       count: () => cloud.fused.length,
