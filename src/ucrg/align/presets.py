@@ -107,7 +107,7 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
     forms = PRESETS[spec.preset]
     if spec.label_field:
         forms = tuple(form for form in forms if form.label_field) or forms
-    elif all(find(name, file.fields) for name in legend.names) and spec.preset != "myria3d":
+    elif all(find(name, file.fields) for name in legend.names):
         return spec  # A column per class says more than any label.
     output = next((form for form in forms if _describes(form, spec, file, legend)), None)
     if output is None:

@@ -45,7 +45,11 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
             return exact if np.abs(exact).max() > _SAME_POINT else none
     best, away = fits[0], 2 * spacing * np.vstack([np.eye(3), -np.eye(3)])
     rivals = [misfit(none), *(misfit(best + move) for move in away)]
-    return best if misfit(best) < 0.97 * min(rivals) else none
+    if misfit(best) >= 0.97 * min(rivals):
+        return none
+    steps = (points - points[0]) / max(spacing, 1e-9)
+    is_lattice = np.abs(steps - steps.round()).max() < 0.05
+    return _into_voxels(probes, source, best, spacing) if is_lattice else best
 
 
 def _thinned(xyz: Array, most: int) -> Array:
@@ -75,6 +79,20 @@ def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
         rows = source.nearest(probes - shift, reach=within)[1][:, 0]
         if (rows >= 0).any():
             shift = (probes[rows >= 0] - source.points[place[rows[rows >= 0]]]).mean(axis=0)
+    return shift
+
+
+def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Array:
+    """Voxel centres lie off the surfaces, so sliding misplaces them. Put the probes inside."""
+    centres = source.points[np.argsort(source.order)]
+
+    def outside(shift: Array) -> float:
+        nearest = centres[source.nearest(probes - shift)[1][:, 0]]
+        return float(np.clip(np.abs(probes - shift - nearest) - size / 2, 0, size / 4).sum())
+
+    moves = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    for step in np.repeat(size / 2.0 ** np.arange(2, 7), 3):
+        shift = min(shift + step * moves, key=outside)
     return shift
 
 

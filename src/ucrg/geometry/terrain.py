@@ -70,7 +70,7 @@ class Terrain:
                 kept = excess == 0
             else:
                 excess = rise[chosen]
-                tolerance = size * np.where(surface.is_guessed(seeds), 0.7, 0.2) + 0.05
+                tolerance = size * np.where(surface.is_guessed(seeds), 1.0, 0.2) + 0.05
                 kept = (excess < tolerance) & (backed[chosen] | (excess > -1 - 2 * tolerance))
             seeds[~kept, 2] -= excess[
                 ~kept

@@ -29,7 +29,8 @@ class TextFile(CloudFile):
         probe = filled_rows[len(filled_rows) // 2 :][:_SAMPLE_ROWS]
         dialect = Dialect.of([texts[i] for i in probe], newline)
         typical = [dialect.cells(texts[i]) for i in probe]
-        width = Counter(map(len, typical)).most_common(1)[0][0] if typical else 0
+        widths = Counter(map(len, typical))
+        width = max(widths, key=lambda width: (widths[width], width), default=0)
         typical = [cells for cells in typical if len(cells) == width]
         numeric = [any(dialect.is_number(cells[c]) for cells in typical) for c in range(width)]
 

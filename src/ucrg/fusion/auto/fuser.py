@@ -114,8 +114,8 @@ class Auto(Fuser):
         doubts = np.concatenate([np.empty((0, 3)), *map_threads(doubt, probes.batches(_BLOCK))])
         return partial(self._decide, pyramid, Doubts(sites.xyz, doubts, voxel))
 
-    def blended(
-        self, context: Context, xyz: Array | None = None, doubts: Doubts | None = None
+    def _blended(
+        self, context: Context, xyz: Array | None, doubts: Doubts | None
     ) -> tuple[Array, Array]:
         """(K, N) scores before sharpening, and (N,) whether each point is unfamiliar."""
         base = context.smoothed(self.smoothing)
@@ -130,34 +130,29 @@ class Auto(Fuser):
 
     def _decide(self, pyramid: Pyramid | None, doubts: Doubts | None, pool: Pool) -> Decision:
         n, k = len(pool), pool.class_count
-        out = Decision(
-            np.empty(n, "u1"), np.empty(n, "f4"), np.empty((n, k), "f4"), np.zeros(n, "?")
-        )
+        labels, unfamiliar = np.empty(n, np.uint8), np.zeros(n, bool)
+        confidence, shares = np.empty(n, np.float32), np.empty((n, k), np.float32)
 
-        def decide(rows: Array) -> None:
+        def decide(rows: Array, in_context: bool) -> None:
             block = pool.take(rows)
             gated = self.gated(block)
-            if self.scales and block.xyz is not None and not np.isfinite(block.xyz).all():
-                placed = has_position(block.xyz)
-                store(rows[~placed], gated[~placed].T, gated[~placed])
-                return decide(rows[placed])
-            context = describe(block, gated, self.scales, pyramid)
-            scores, unfamiliar = self.blended(context, block.xyz, doubts)
-            assert out.unfamiliar is not None
-            out.unfamiliar[rows] = unfamiliar
-            return store(rows, scores, gated)
-
-        def store(rows: Array, scores: Array, gated: Array) -> None:
-            spoken = np.einsum("nk->n", gated) > 0
-            shares = sharpened(scores, self.sharpness) * spoken
-            out.labels[rows] = np.where(spoken, scores.argmax(axis=0), NO_CLASS)
-            out.confidence[rows], out.scores[rows] = shares.max(axis=0), shares.T
+            scores, spoken = gated.T, np.einsum("nk->n", gated) > 0
+            if in_context:
+                context = describe(block, gated, self.scales, pyramid)
+                scores, unfamiliar[rows] = self._blended(context, block.xyz, doubts)
+            sharp = sharpened(scores, self.sharpness) * spoken
+            labels[rows] = np.where(spoken, scores.argmax(axis=0), NO_CLASS)
+            confidence[rows], shares[rows] = sharp.max(axis=0), sharp.T
 
         order = np.arange(n)
         if self.scales and pool.xyz is not None:
-            order = spatial_order(pool.xyz, self.scales.voxel)
-        map_threads(decide, (order[first : first + _BLOCK] for first in range(0, n, _BLOCK)))
-        return out
+            order, placed = spatial_order(pool.xyz, self.scales.voxel), has_position(pool.xyz)
+            if not placed.all():
+                decide(np.flatnonzero(~placed), in_context=False)
+                order = order[placed[order]]
+        blocks = (order[first : first + _BLOCK] for first in range(0, len(order), _BLOCK))
+        map_threads(partial(decide, in_context=True), blocks)
+        return Decision(labels, confidence, shares, unfamiliar)
 
 
 def blend(base: Array, corrected: Array, amount: Array) -> Array:

@@ -1,0 +1,113 @@
+"""Harder versions of the leave-one-plot episodes, and how `auto` fares on them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ucrg.core.confusion import Confusion
+from ucrg.core.score import Reliance
+from ucrg.evaluate.protocols import Episode, leave_one_plot
+from ucrg.fusion.methods import fit_fusion, with_height
+from ucrg.fusion.options import Options
+
+
+def same(plot):
+    return plot
+
+
+def with_pool(plot, **changes):
+    return replace(plot, pool=replace(plot.pool, **changes))
+
+
+def only(*numbers):
+    def change(plot):
+        sources, scores = plot.pool.sources, plot.pool.scores
+        return with_pool(
+            plot,
+            sources=tuple(sources[n] for n in numbers),
+            scores=tuple(scores[n] for n in numbers),
+        )
+
+    return change
+
+
+def labels_only(plot):
+    return with_pool(plot, scores=tuple(np.eye(plot.pool.class_count)[v] for v in plot.pool.votes))
+
+
+def moved(plot, xyz):
+    return replace(plot, pool=with_height(replace(plot.pool, xyz=xyz, height=None)))
+
+
+def thinned(plot):
+    plot = plot.take(np.flatnonzero(np.random.default_rng(1).random(len(plot.labels)) < 0.1))
+    return moved(plot, plot.pool.xyz)
+
+
+def with_noise(plot):
+    noise = np.random.default_rng(2).dirichlet([0.3] * plot.pool.class_count, len(plot.labels))
+    return with_pool(
+        plot, sources=(*plot.pool.sources[2:], "noise"), scores=(*plot.pool.scores[2:], noise)
+    )
+
+
+def without_rarest(plot):
+    sizes = np.bincount(plot.labels[plot.labels != 255])
+    return plot.keeping(plot.labels != sizes.argmin())
+
+
+# What is done to the calibration plot, and to the query plots.
+VARIANTS = {
+    "as they are": (same, same),
+    "no coordinates": (lambda plot: with_pool(plot, xyz=None, height=None),) * 2,
+    "one source": (only(0),) * 2,
+    "two weak sources": (only(1, 3),) * 2,
+    "two sources and noise": (with_noise,) * 2,
+    "labels only": (labels_only,) * 2,
+    "thinned to a tenth": (thinned, thinned),
+    "query thinned": (same, thinned),
+    "calibration thinned": (thinned, same),
+    "1% of the labels": (lambda plot: plot.keeping(plot.sample(0.01, 0)), same),
+    "rarest class unlabelled": (without_rarest, same),
+    "query 3 times larger": (same, lambda plot: moved(plot, plot.pool.xyz * 3)),
+    "query 3 times smaller": (same, lambda plot: moved(plot, plot.pool.xyz / 3)),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """Percentages. `floor` is the better of `tuned` and `select`."""
+
+    auto: float
+    floor: float
+    ece: float
+    errors_found: float
+
+
+def episodes(plots, variant):
+    for_calibration, for_query = variant
+    for episode in leave_one_plot(plots):
+        yield Episode(
+            episode.name, for_calibration(episode.calibration), [*map(for_query, episode.query)]
+        )
+
+
+def fitted(episode, method):
+    classes = [str(c) for c in range(episode.calibration.pool.class_count)]
+    return fit_fusion(episode.calibration, classes, Options(method=method))
+
+
+def gains(plots, variant):
+    results = []
+    for episode in episodes(plots, variant):
+        floor = max(episode.confusion(fitted(episode, m).label).miou for m in ("tuned", "select"))
+        auto = fitted(episode, "auto")
+        decided = [(plot, auto.decide(plot.pool)) for plot in episode.query]
+        miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
+        reliance = sum(
+            (Reliance.count(p.labels, d.labels, d.confidence) for p, d in decided), Reliance()
+        )
+        results.append(
+            Result(*(100 * v for v in (miou, floor, reliance.ece, reliance.errors_in_least_sure())))
+        )
+    return results

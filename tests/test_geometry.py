@@ -1,0 +1,163 @@
+"""Fast geometry and learners against naive twins."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import UTM
+
+from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.cells import Cells
+from ucrg.geometry.features import Surroundings, shape_count
+from ucrg.geometry.kdtree import KDTree
+from ucrg.geometry.pyramid import Pyramid
+from ucrg.geometry.regions import Regions
+from ucrg.geometry.terrain import Terrain
+from ucrg.geometry.voxels import Voxels, thin
+from ucrg.learn.network import affine, train_network
+from ucrg.learn.trees import train_trees
+
+seeds = st.integers(0, 10**6)
+
+
+@given(
+    seeds,
+    st.integers(0, 300),
+    st.sampled_from([1, 3, 8]),
+    st.integers(1, 9),
+    st.sampled_from([0.3, np.inf]),
+)
+def test_the_tree_finds_what_brute_force_does(seed, n, dimensions, k, reach):
+    rng = np.random.default_rng(seed)
+    points, queries = rng.random((n, dimensions)).round(1), rng.random((40, dimensions))
+    all_pairs = np.linalg.norm(queries[:, None] - points, axis=2)
+    padded = np.pad(
+        np.where(all_pairs < reach, all_pairs, np.inf), [(0, 0), (0, k)], constant_values=np.inf
+    )
+    distances, rows = KDTree(points).nearest(queries, k, reach)
+    assert distances == pytest.approx(np.sort(padded)[:, :k])
+    assert np.take_along_axis(padded, rows, axis=1) == pytest.approx(distances)
+
+
+@given(seeds, st.integers(0, 9000))
+def test_cells_number_keys_like_a_dict(seed, n):
+    keys, numbers, cells = np.random.default_rng(seed).integers(-12, 12, (n, 3)), {}, Cells()
+    found = np.concatenate([cells.add(part) for part in np.array_split(keys, 3)])
+    assert found.tolist() == [numbers.setdefault(tuple(key), len(numbers)) for key in keys.tolist()]
+    assert (cells.find(keys) == found).all() and (cells.find(keys + 100) == -1).all()
+
+
+@given(seeds)
+def test_voxel_means_are_right_and_ignore_order(seed):
+    rng = np.random.default_rng(seed)
+    xyz, values = rng.random((500, 3)) * 3 + UTM, rng.random((500, 2))
+    sites, voxels = thin(xyz, 0.7, values), Voxels(0.7, 2)
+    for rows in np.array_split(rng.permutation(500), 4):
+        voxels.add(xyz[rows], values[rows])
+    assert (voxels.sites().xyz == sites.xyz).all() and (voxels.sites().values == sites.values).all()
+    inside = (np.floor(xyz / 0.7) == sites.keys[5]).all(axis=1)
+    assert sites.xyz[5] == pytest.approx(xyz[inside].mean(axis=0), abs=1e-4, rel=0)
+    assert sites.values[5] == pytest.approx(values[inside].mean(axis=0), abs=1e-4)
+
+
+@given(seeds, st.integers(0, 2))
+def test_pyramid_features_equal_weighted_sums_over_sites(seed, level):
+    rng = np.random.default_rng(seed)
+    sites = thin(
+        rng.normal(size=(4000, 3)) * (1, 0.5, 0.2) @ rng.normal(size=(3, 3)),
+        0.2,
+        rng.random((4000, 1)),
+    )
+    point, size = sites.xyz[len(sites) // 2], 0.2 * 2**level
+    centres = ((sites.keys >> level) + 0.5) * size
+    weights = np.maximum(1 - np.abs(centres - point) / size, 0).prod(axis=1)
+    offsets = (sites.xyz - point) / size
+    around, shapes = (
+        Surroundings(Pyramid(sites, 3).around(point[None])),
+        np.empty((shape_count(3), 1), "f4"),
+    )
+    around.shapes(3, shapes)
+    assert around.means(level)[0, 0] == pytest.approx(
+        np.average(sites.values[:, 0], weights=weights), abs=1e-4
+    )
+
+    values, vectors = np.linalg.eigh(np.cov(offsets.T, aweights=weights, ddof=0) + 1e-4 * np.eye(3))
+    found, mean = shapes[2 + 8 * level :, 0], np.average(offsets, axis=0, weights=weights)
+    assert found[[0, 1, 4, 5]] == pytest.approx(
+        [
+            1 - values[1] / values[2],
+            np.sqrt(values[0] / values[2]),
+            np.sqrt(values.sum()),
+            -mean[2],
+        ],
+        abs=0.01,
+    )
+    if np.diff(values).min() > 0.01:
+        assert found[[2, 3, 7]] == pytest.approx(
+            np.abs([*vectors[2, [2, 0]], mean @ vectors[:, 0]]), abs=0.03
+        )
+
+
+@pytest.mark.parametrize("slope", [0, 0.3, 0.8])
+@pytest.mark.parametrize("side", [8, 70])
+def test_height_on_slopes_under_a_canopy_a_roof_and_with_noise(slope, side):
+    rng = np.random.default_rng(0)
+    xy = rng.random((40 * side**2, 2)) * side
+    height = np.where(rng.random(len(xy)) < 0.25, 0, rng.uniform(0.5, 25, len(xy)))
+    height[(np.abs(xy - 35) < 6).all(axis=1)] = 7
+    height[:: 20 * side**2] = -9
+    xyz = np.column_stack([xy, height + slope * xy[:, 0] + np.sin(xy[:, 1] / 8)]) + UTM
+    terrain = Terrain()
+    for rows in np.array_split(rng.permutation(len(xyz)), 7):
+        terrain.add(xyz[rows])
+    assert (terrain.height(xyz) == Terrain.under(xyz).height(xyz)).all()
+    assert np.quantile(np.abs(terrain.height(xyz) - height), 0.9) < 0.3
+
+
+@given(seeds)
+def test_a_region_with_its_margin_holds_every_neighbour(seed):
+    xyz = np.random.default_rng(seed).random((400, 3)) * (9, 5, 1)
+    regions = Regions(xyz, most=60)
+    home, close = regions.of(xyz), np.abs(xyz[:, None] - xyz).max(axis=2) < 0.5
+    assert np.bincount(home).max() <= 60
+    for region, rows in regions.members(xyz, margin=0.5):
+        assert {*np.flatnonzero(close[home == region].any(axis=0))} <= {*rows}
+
+
+def test_blocks_are_bounded_and_keep_a_rare_class():
+    xyz = np.random.default_rng(0).random((100_000, 3)) * (100, 100, 1)
+    labels = (xyz[:, :2] < 3).all(axis=1).astype(np.uint8)
+    rows = Blocks(xyz, labels, len(xyz), wanted=10_000).rows(xyz)
+    assert 5000 < len(rows) <= 10_000 and labels[rows].sum() == labels.sum()
+
+
+@pytest.mark.parametrize("leaves", [2, 16, 32])
+def test_trees_predict_what_lightgbm_does(leaves, monkeypatch):
+    import lightgbm
+
+    boosters, train = [], lightgbm.train
+    monkeypatch.setattr(lightgbm, "train", lambda *a: boosters.append(train(*a)) or boosters[0])
+    x = np.random.default_rng(0).normal(size=(5, 3000)).round(1).astype(np.float32)
+    trees = train_trees(
+        x, (x[0] * x[1] > 0) + (x[2] > 1) * 1, 3, rounds=12, leaves=leaves, rate=0.3
+    )
+    assert pytest.approx(boosters[0].predict(x.T, raw_score=True), abs=1e-5) == trees.logits(x).T
+
+
+@given(seeds, st.integers(1, 9), st.integers(0, 300))
+def test_affine_is_a_matrix_product(seed, inputs, n):
+    rng = np.random.default_rng(seed)
+    layer, x = (
+        rng.normal(size=(3, inputs + 1)).astype("f4"),
+        rng.normal(size=(inputs, n)).astype("f4"),
+    )
+    assert affine(layer, x) == pytest.approx(layer[:, :-1] @ x + layer[:, -1:], abs=1e-5)
+
+
+def test_a_hidden_layer_learns_what_a_line_cannot():
+    x = np.random.default_rng(0).normal(size=(2, 2000)).astype(np.float32)
+    labels = (x[0] * x[1] > 0).astype(np.uint8)
+    linear, deep = (
+        ((train_network(x, labels, 1, hidden=h).logits(x)[0] > 0) == labels).mean() for h in (0, 16)
+    )
+    assert linear < 0.65 < 0.95 < deep

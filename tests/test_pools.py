@@ -1,0 +1,59 @@
+"""The real pools: the known answers, and `auto`'s promises."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from support import POOLS, SHARED, command, needs_data, real_pool, summary_of
+
+from benchmarks.episodes import VARIANTS, gains
+from ucrg.evaluate.protocols import leave_one_plot
+from ucrg.fusion.methods import fit_fusion
+from ucrg.fusion.options import Options
+
+pytestmark = needs_data
+
+
+@cache
+def expected():
+    return json.loads((SHARED / "pools" / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_every_known_answer(pool):
+    study, plots = real_pool(pool)
+    for episode in leave_one_plot(plots):
+        known = expected()[pool][episode.name]
+        alone = [100 * confusion.miou for confusion in episode.sources]
+        assert dict(zip(study.sources, alone, strict=True)) == pytest.approx(
+            known["sources"], abs=0.01
+        )
+        assert episode.oracle == pytest.approx(known["best_source_oracle"], abs=0.01)
+        for method in ("equal", "select", "shared"):
+            fusion = fit_fusion(episode.calibration, study.legend.names, Options(method=method))
+            assert 100 * episode.confusion(fusion.label).miou == pytest.approx(
+                known[method], abs=0.01
+            )
+        weights = np.array([known["shared_weights"][source] for source in study.sources])
+        assert fusion.fuser.weights == pytest.approx(weights, abs=0.005)
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_the_command_prints_the_known_answer(pool, out):
+    result = command("run", SHARED / "pools" / pool / "ucrg.toml", "-o", out, "--method", "shared")
+    known = expected()[pool][real_pool(pool)[0].clouds("calibration")[0].stem]
+    assert summary_of(out)["scores"]["fusion"]["miou"] == pytest.approx(known["shared"], abs=0.01)
+    assert result.exit_code == 0 and f"{known['sources']['height']:.2f}" in result.stdout
+
+
+def test_auto_beats_the_paper_and_never_falls_below_it():
+    results = [gains(real_pool(pool)[1], VARIANTS["as they are"]) for pool in POOLS]
+    assert np.mean([np.mean([r.auto for r in pool]) for pool in results]) >= 83.0
+    assert min(r.auto - r.floor for pool in results for r in pool) >= -0.5
+    assert max(r.ece for pool in results for r in pool) < 5
+
+
+@pytest.mark.parametrize("variant", ["no coordinates", "labels only", "thinned to a tenth"])
+def test_auto_holds_where_the_trees_differ_most(variant):
+    assert min(r.auto - r.floor for r in gains(real_pool("leafwood")[1], VARIANTS[variant])) >= -0.5

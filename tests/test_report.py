@@ -1,0 +1,171 @@
+"""report.html in a real browser, and the figures for print."""
+
+import csv
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from support import command, edit, make_study, plot, save_plot
+
+import ucrg
+from ucrg.core.preview import Sampler
+from ucrg.report.palette import colours
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+NASTY = "=</script><img src=x onerror=alert(1)>[/b]$_"
+PICTURE = """(canvas) => {
+  const copy = document.createElement("canvas");
+  [copy.width, copy.height] = [canvas.width, canvas.height];
+  const context = copy.getContext("2d");
+  context.drawImage(canvas, 0, 0);
+  const pixels = new Uint32Array(context.getImageData(0, 0, copy.width, copy.height).data.buffer);
+  return {drawn: pixels.filter((p) => p !== 0xffffffff).length, image: copy.toDataURL()};
+}"""
+
+
+@pytest.fixture(scope="module")
+def nasty(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nasty")
+    study = make_study(folder)
+    save_plot(folder, "q<b onload=alert(1)>", plot(3))
+    edit(study, "wood =", f"'{NASTY}' =")
+    edit(study, "[sources.b]", f"[sources.'{NASTY}b']")
+    assert NASTY in command("run", study, "-o", folder / "run", "--refine").stdout
+    ucrg.compare(
+        [study], folder / "compare", ["shared", "select"], experiments=["sweep", "budgets"]
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("no Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = [
+            "--use-angle=swiftshader",
+            "--enable-unsafe-swiftshader",
+            "--disable-background-networking",
+        ]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+@contextmanager
+def opened(browser, path, width=1200):
+    """The page; on leaving, it must have asked for nothing else and complained of nothing."""
+    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+    page.on(
+        "request",
+        lambda r: r.url.startswith(("data:", "blob:", path.as_uri())) or events.append(r.url),
+    )
+    page.on("console", lambda message: message.type == "error" and events.append(message.text))
+    page.on("pageerror", lambda error: events.append(error))
+    page.on("dialog", lambda dialog: events.append("a script in a name ran") or dialog.dismiss())
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert not events
+
+
+def picture(page, side=0):
+    return page.locator("canvas").nth(side).evaluate(PICTURE)
+
+
+@pytest.mark.parametrize("job", ["run", "compare"])
+def test_points_are_drawn_and_names_stay_text(browser, nasty, job):
+    with opened(browser, nasty / job / "report.html", width=380) as page:
+        assert picture(page, 0)["drawn"] > 2000 and picture(page, 1)["drawn"] > 2000
+        assert NASTY in page.inner_text("#classes") and page.locator("img").count() == 0
+        assert "best single source" in page.inner_text("h1")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_every_control_changes_the_picture(browser, nasty):
+    with opened(browser, nasty / "run/report.html") as page:
+        select, images = page.locator(".panel select").first, []
+        for index in range(select.locator("option").count()):
+            select.select_option(index=index)
+            images.append(picture(page)["image"])
+        assert len({*images}) == len(images) == 7
+
+        for control in (
+            "[data-view=Top]",
+            "[data-view=Side]",
+            "#slice",
+            "#classes input",
+            "[data-zoom]",
+        ):
+            before = picture(page, 0), picture(page, 1)
+            page.locator(control).first.click()
+            assert picture(page, 0) != before[0] and picture(page, 1) != before[1]
+        with page.expect_download() as download:
+            page.locator(".save-svg").first.click()
+        assert download.value.path().read_text().startswith("<svg")
+
+
+def test_the_views_are_linked_and_show_map_coordinates(browser, nasty):
+    with opened(browser, nasty / "run/report.html") as page:
+        page.click("[data-view=Top]")
+        page.locator("canvas").first.hover()
+        before = picture(page, 1)
+        page.mouse.down()
+        page.mouse.move(100, 600)
+        page.mouse.up()
+        assert picture(page, 1) != before
+        page.click("[data-view=Top]")
+        readings = set()
+        for x in range(150, 400, 25):
+            page.locator("canvas").first.hover(position={"x": x, "y": 200})
+            readings.add(page.inner_text("#position"))
+        assert any("Here: 6000" in text and ", 66000" in text for text in readings)
+
+
+def test_formulas_stay_text_in_csv(nasty):
+    tables = [
+        path.read_text("utf-8-sig").splitlines() for path in (nasty / "compare").glob("*.csv")
+    ]
+    cells = [cell for table in tables for row in csv.reader(table) for cell in row]
+    assert f"'{NASTY}" in cells and not any(cell.startswith("=") for cell in cells)
+
+
+def test_the_evidence_is_named_without_query_labels(study, out):
+    edit(study, "[clouds]", "[clouds]\nscore_query = false")
+    ucrg.run(study, out)
+    assert "Evidence: held-out calibration" in (out / "report.html").read_text("utf-8")
+
+
+def test_the_sample_is_bounded_and_keeps_a_rare_class():
+    classes = np.zeros(1_000_000, np.uint8)
+    classes[::20_000] = 2
+    sampler, held = Sampler(len(classes), 4, most=5000), np.empty(0, int)
+    for rows in np.array_split(np.arange(len(classes)), 9):
+        staying, joining = sampler.offer(classes[rows])
+        held = np.append(held[staying], rows[joining])
+    assert 3500 < len(held) <= 5000 and (classes[held] == 2).sum() == 50
+    assert np.median(held) == pytest.approx(500_000, rel=0.1)
+
+
+def test_every_class_has_its_own_colour():
+    assert len({*colours(["ground", "low", "wood", "leaf", *map(str, range(20))])}) == 24
+
+
+def test_plot_writes_png_and_pdf(nasty, out):
+    from matplotlib.image import imread
+
+    result = command(
+        "plot", nasty, "q1", "-o", out, "--model", nasty / "run/model.json", "--view", "yz"
+    )
+    assert result.exit_code == 0
+    for kind in ("sources", "views"):
+        assert (out / f"q1-{kind}.pdf").read_bytes().startswith(b"%PDF")
+        foliage = (
+            np.abs(imread(out / f"q1-{kind}.png")[..., :3] * 255 - (0x11, 0x77, 0x33)).max(axis=2)
+            < 2
+        )
+        assert foliage.mean() > 0.003
+    assert "Did you mean 'q1'" in command("plot", nasty, "q11", "-o", out).stderr
