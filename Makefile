@@ -13,7 +13,8 @@ test: .venv/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
-bench: .venv/.installed-dev
+bench: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

@@ -224,10 +224,10 @@ def test_one_bad_tile_does_not_stop_its_neighbours(survey, out, tmp_path):
     assert len(list(out.glob("*.laz"))) == 15
 
 
-def test_an_unfamiliar_cloud_is_named(study, out, tmp_path):
+@pytest.mark.parametrize("scale", [10, 0.1], ids=["far sparser", "far denser"])
+def test_an_unfamiliar_cloud_is_named(study, out, tmp_path, scale):
     made = plot(2)
-    upside_down = made.xyz * (1, 1, -1)
-    save_plot(tmp_path, "q2", Plot(upside_down, made.labels, made.scores))
+    save_plot(tmp_path, "q2", Plot(made.xyz * scale, made.labels, made.scores))
     ucrg.fit_study(study, tmp_path / "model.json")
     result = command("apply", tmp_path / "model.json", study, "-o", out)
     [line] = [line for line in result.stdout.splitlines() if "Unlike the calibration" in line]

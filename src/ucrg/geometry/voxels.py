@@ -16,12 +16,14 @@ class Sites:
     """One per occupied voxel of edge `size`, in the order of their (V, 3) `keys`.
 
     Attributes:
+        counts: (V,) the number of the voxel's points.
         xyz: (V, 3) the centroid of the voxel's points.
         values: (V, C) float32, the mean of their values.
     """
 
     size: float
     keys: Array
+    counts: Array
     xyz: Array
     values: Array
 
@@ -48,7 +50,8 @@ class Voxels:
     def sites(self) -> Sites:
         order = _in_key_order(self._cells.keys)
         keys = self._cells.keys.take(order, axis=0)
-        return Sites(self._size, keys, *_means(keys, self._size, self._sums, order))
+        counts = self._sums[:, 0].take(order).astype(np.float32)
+        return Sites(self._size, keys, counts, *_means(keys, self._size, self._sums, order))
 
 
 def thin(xyz: Array, size: float, values: Array | None = None) -> Sites:

@@ -19,6 +19,8 @@ _FLOOR = np.float32(0.02)  # Below this, a probability's logarithm is mostly noi
 class Scales(Record):
     voxel: float = Field(gt=0)
     """The edge in metres of the finest voxels: twice the calibration's point spacing."""
+    crowded: float = Field(gt=0)
+    """Points in a voxel beyond which a scan is far denser than any part of the calibration."""
     shape_levels: int = Field(ge=1, le=LEVELS)
     """How many levels describe shape. The calibration had too few voxels at coarser ones."""
 

@@ -103,6 +103,12 @@ class Doubts:
         return (sums[:, MOMENTS:] + faint * own) / (sums[:, :1] + faint)
 
 
+def with_crowding(doubt: Array, crowding: Array) -> Array:
+    """Voxels hide density from the features, so a `crowding` above 1 counts as distance."""
+    distance = np.maximum(doubt[:, 2], np.minimum(_NEAR * crowding, 2 * _FAR))
+    return np.column_stack([doubt[:, :2], distance])
+
+
 def trust(doubt: Array, regional: bool) -> Array:
     """(N,) from 1, where the correction is as good as on the calibration, down to 0.
 
@@ -117,8 +123,8 @@ def trust(doubt: Array, regional: bool) -> Array:
 
 def is_unfamiliar(doubt: Array, regional: bool, usual_noise: float) -> Array:
     """(N,) where trust is low for a reason that the calibration did not show."""
-    unusual = (regional & (doubt[:, 0] > 1.5 * usual_noise)) | (doubt[:, 2] > _NEAR)
-    return unusual & (trust(doubt, regional) < 0.5)
+    torn = (doubt[:, 0] > 1.5 * usual_noise) & (trust(doubt, regional) < 0.5)
+    return (regional & torn) | (doubt[:, 2] > _NEAR)
 
 
 def _falling(values: Array, start: float, end: float) -> Array:

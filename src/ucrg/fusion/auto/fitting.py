@@ -125,7 +125,9 @@ def _scales(calibration: Calibration) -> Scales | None:
         return None
     plots = [xyz[rows] for rows in calibration.rows_by_plot()]
     voxel = 2 * spacing_of(plots)
-    return Scales(voxel=voxel, shape_levels=usable_levels(plots, voxel, LEVELS))
+    counts = np.concatenate([thin(plot, voxel).counts for plot in plots])
+    crowded = max(8 * counts.mean(), np.quantile(counts, 0.999))
+    return Scales(voxel=voxel, crowded=crowded, shape_levels=usable_levels(plots, voxel, LEVELS))
 
 
 def _examples(calibration: Calibration, auto: Auto, seed: int) -> _Examples:

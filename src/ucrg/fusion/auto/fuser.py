@@ -13,7 +13,7 @@ from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
 from ucrg.core.record import Floats, Record, expect_shape
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
-from ucrg.fusion.auto.correction import Correction, Doubts, is_unfamiliar, trust
+from ucrg.fusion.auto.correction import Correction, Doubts, is_unfamiliar, trust, with_crowding
 from ucrg.fusion.fuser import Decider, Fuser
 from ucrg.fusion.gate import Gate, Setting
 from ucrg.geometry.cells import cell_keys
@@ -112,6 +112,7 @@ class Auto(Fuser):
             return correction.opinion(context.features, base, distance=True).doubt
 
         doubts = np.concatenate([np.empty((0, 3)), *map_threads(doubt, probes.batches(_BLOCK))])
+        doubts = with_crowding(doubts, sites.counts / self.scales.crowded)
         return partial(self._decide, pyramid, Doubts(sites.xyz, doubts, voxel))
 
     def _blended(

@@ -1,0 +1,26 @@
+"""Time every command, method and format beside its baseline, and print Markdown tables."""
+
+import argparse
+
+from benchmarks import data, files, in_memory, jobs
+
+GROUPS = {
+    group.__name__: group
+    for group in (
+        *(in_memory.gate, in_memory.methods, in_memory.knora, files.formats, files.matching),
+        *(jobs.commands, jobs.apply, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
+    )
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+parser.add_argument("--scale", type=float, default=1.0, help="shrink the large inputs, as by 0.1")
+arguments = parser.parse_args()
+if unknown := {*arguments.groups} - {*GROUPS}:
+    parser.error(f"there is no group {', '.join(unknown)}")
+if not data.SHARED.is_dir():
+    parser.exit(message=f"Skipped: no data in {data.SHARED}. Set UCRG_DATA.\n")
+data.WORK.mkdir(parents=True, exist_ok=True)
+for name in arguments.groups or GROUPS:
+    GROUPS[name](arguments.scale)
+data.clear_output()

@@ -1,0 +1,100 @@
+"""The API on arrays."""
+
+import os
+
+import numpy as np
+
+import ucrg
+from benchmarks import baselines, data
+from benchmarks.measure import Cost, count, heading, process, row, timed
+from ucrg.core.calibration import Calibration
+from ucrg.core.pool import Pool
+
+
+def gate(scale):
+    heading("The gate on arrays")
+    cases = [(count(n), *data.arrays(n)) for n in (100_000, int(8e6 * scale))]
+    cases.append(("500,000 of 16 sources × 20 classes", *data.wide_arrays(500_000)[:2]))
+    for name, scores, labels in cases:
+        model = ucrg.fit(scores, labels, "shared")
+        weights = model.weights.astype(np.float32)
+        plain = timed(lambda: baselines.fuse(weights, scores.values()), 5)
+        row(
+            f"`predict`, {name}",
+            timed(lambda: model.predict(scores), 9),
+            "NumPy sum and argmax",
+            plain,
+        )
+
+    cases[1] = count(int(4e6 * scale)), *data.arrays(int(4e6 * scale))
+    for name, scores, labels in cases:
+        calibration = Calibration.of_plot(
+            Pool(tuple(scores), tuple(scores.values())), labels.astype("u1")
+        )
+        chosen = []
+        plain = timed(lambda: chosen.append(baselines.plain_tuning(calibration)), 1)
+        ours = timed(lambda: chosen.append(ucrg.fit(scores, labels, "tuned").fusion.fuser.setting))
+        same = "the same" if chosen[0] == chosen[1] else "ANOTHER"
+        row(f"`tuned` fit, {name}", ours, f"loop over the grid ({same} choice)", plain)
+
+
+def methods(scale):
+    heading("Every method: fit on 70,000 points, then predict")
+    variants = {method: {"method": method} for method in ucrg.METHODS}
+    variants["shared, refined"] = {"method": "shared", "refine": True}
+    size = int(2e6 * scale)
+    pools = {
+        count(size): (*data.arrays(size), data.coordinates(size)),
+        "100,000 of 16 × 20": data.wide_arrays(100_000),
+    }
+    for title, (scores, labels, xyz) in pools.items():
+        first = {name: q[:70_000] for name, q in scores.items()}
+        summed = (
+            "NumPy sum and argmax",
+            timed(lambda: baselines.fuse(np.ones(len(scores), "f4"), scores.values())),
+        )
+        searched = "SciPy, 16 neighbours", timed(lambda: baselines.neighbours(xyz), 1)
+        for name, options in variants.items():
+            if name == "knora":  # It has a benchmark of its own.
+                continue
+            known = {"xyz": xyz[:70_000], "weights": dict.fromkeys(scores, 1)}
+            fitted = []
+            fit = timed(
+                lambda: fitted.append(ucrg.fit(first, labels[:70_000], **known, **options)),
+                1 + (len(scores) < 9),
+            )
+            ours = timed(lambda: fitted[0].predict(scores, xyz), 2)
+            rival = (
+                searched if fitted[0].fusion.needs_height or name.endswith("refined") else summed
+            )
+            row(f"{name}, {title} (fit: {fit.seconds:.2f} s)", ours, *rival)
+
+
+def knora(scale):
+    heading("KNORA-E: fit on one plot and label another")
+    python = os.environ.get("UCRG_DESLIB_PYTHON")
+    for pool in data.POOLS:
+        known, asked = (plot.labelled() for plot in list(data.plots_of(pool).values())[:2])
+        asked = asked.pool.take(slice(int(100_000 * scale)))
+        scores = [dict(zip(data.SOURCES, own.scores, strict=True)) for own in (known.pool, asked)]
+        decisions = []
+        ours = timed(
+            lambda: decisions.append(ucrg.fit(scores[0], known.labels, "knora").decide(scores[1]))
+        )
+        job = f"{pool}, {count(len(known.labels))} and {count(len(asked))}"
+        if not python:
+            row(job, ours, "set UCRG_DESLIB_PYTHON to compare")
+            continue
+        path = data.WORK / "knora.npz"
+        np.savez(
+            path, known=known.pool.probabilities(), labels=known.labels, asked=asked.probabilities()
+        )
+        process(baselines.__file__, "deslib", path, python=python)
+        theirs, ranked = np.load(path), np.sort(decisions[0].scores)
+        differ = (theirs["predicted"] != decisions[0].labels)[ranked[:, -1] > ranked[:, -2]].sum()
+        row(
+            job,
+            ours,
+            f"DESlib ({differ} labels differ, tied votes aside)",
+            Cost(float(theirs["seconds"])),
+        )

@@ -1,0 +1,169 @@
+"""Whole commands, start-up included."""
+
+import laspy
+import numpy as np
+
+import ucrg
+from benchmarks import baselines, data
+from benchmarks.data import OUT, POOLS, WORK, clear_output, model, survey
+from benchmarks.measure import Cost, count, heading, process, row, timed, ucrg_command
+
+
+def _job(*arguments, repeats=1):
+    return ucrg_command(*arguments, "-o", OUT, before=clear_output, repeats=repeats)
+
+
+def _copy(folder, repeats=1):
+    tiles = sorted(folder.glob("clouds/tile*.laz"))
+    return "chunked laspy copy", process(
+        baselines.__file__, "copy", *tiles, WORK / "copy.laz", repeats=repeats
+    )
+
+
+def commands(scale):
+    heading("Every command, on the lidarhd pool (277,000 points)")
+    pool, python = POOLS["lidarhd"], ("empty Python", process("-c", "", repeats=5))
+    row("`--help`", ucrg_command("--help", repeats=5), *python)
+    plain = (
+        "laspy copy of its clouds",
+        process(baselines.__file__, "copy", *pool.glob("clouds/*"), WORK / "copy.laz", repeats=2),
+    )
+    ucrg.run(pool, WORK / "run")
+    ucrg.train(pool, [pool / "training"], WORK / "height.model")
+    jobs = {
+        "run --method shared": ("run", pool, "--method", "shared"),
+        "run": ("run", pool),
+        "apply": ("apply", model("auto"), pool),
+        "predict": ("predict", WORK / "height.model", pool / "clouds"),
+        "plot": ("plot", pool, "--model", model("auto")),
+        "demo": ("demo",),
+    }
+    for name, arguments in jobs.items():
+        row(f"`{name}`", _job(*arguments, repeats=2), *plain)
+    for name, arguments in {
+        "fit": (pool,),
+        "select": (pool,),
+        "init": (pool,),
+        "train": (pool, pool / "training"),
+    }.items():
+        row(
+            f"`{name}`",
+            ucrg_command(name, *arguments, "-o", OUT / "file", before=clear_output),
+            *plain,
+        )
+    row("`check`", ucrg_command("check", pool), *plain)
+    row(
+        "`evaluate`",
+        ucrg_command("evaluate", min((WORK / "run").glob("*.laz")), "--study", pool),
+        *plain,
+    )
+    for name, folder in POOLS.items():
+        row(f"`fit` on {name}", ucrg_command("fit", folder, "-o", OUT / "file"))
+        row(f"`compare --leave-one-plot` on {name}", _job("compare", folder, "--leave-one-plot"))
+
+
+def apply(scale):
+    heading("`apply`, LAZ to LAZ")
+    folder = survey(points := int(2e7 * scale))
+    row(
+        f"shared, {count(points)}",
+        _job("apply", model("shared"), folder, repeats=3),
+        *_copy(folder, 3),
+    )
+    for points, shuffled in (
+        (int(5e6 * scale), False),
+        (int(5e6 * scale), True),
+        (int(5e7 * scale), True),
+    ):
+        folder = survey(points, shuffled=shuffled)
+        ours, rival = _job("apply", model("auto"), folder), ()
+        if points <= 1e7:
+            xyz = laspy.read(folder / "clouds/tile0.laz").xyz
+            rival = "SciPy, 16 neighbours", timed(lambda: baselines.neighbours(xyz), 1)
+        row(f"auto, {count(points)}{', shuffled' * shuffled}", ours, *rival)
+
+
+def calibration(scale):
+    heading("Fitting `auto` on a large calibration")
+    for points in (int(5e6 * scale), int(5e7 * scale)):
+        folder = survey(points, shuffled=True)
+        text = (
+            (folder / "ucrg.toml")
+            .read_text()
+            .replace("calibration = ", "# ")
+            .replace("query =", "calibration =")
+        )
+        (folder / "large.toml").write_text(text)
+        row(
+            f"{count(points)}, shuffled",
+            ucrg_command("fit", folder / "large.toml", "-o", OUT / "file"),
+            *_copy(folder),
+        )
+
+
+def landscape(scale):
+    heading("One file and many tiles")
+    for tiles in (1, 20, 200):
+        for points in {1: (1e7, 1e8), 20: (1e7,), 200: (1e8,)}[tiles]:
+            folder = survey(int(points * scale), tiles)
+            plain, where = (
+                _copy(folder),
+                f"{count(int(points * scale))} in {tiles} file{'s' * (tiles > 1)}",
+            )
+            for method in ("shared", "auto"):
+                row(f"{method}, {where}", _job("apply", model(method), folder), *plain)
+            if tiles == 20:
+                row(
+                    f"auto, {where}, `--workers 2`",
+                    _job("apply", model("auto"), folder, "--workers", 2),
+                    *plain,
+                )
+    few, many = survey(20_000, 20), survey(220_000, 220)
+    for method in ("shared", "auto"):
+        for folder in (few, many):  # Far-apart tiles, whose cost is all overhead.
+            (folder / "ucrg.toml").write_text(
+                (folder / "ucrg.toml").read_text().replace("tiled = true", "")
+            )
+        costs = [_job("apply", model(method), folder, repeats=2).seconds for folder in (few, many)]
+        row(f"{method}, each further tile of 1,000 points", Cost((costs[1] - costs[0]) / 200))
+
+
+def report(scale):
+    heading("The report")
+    for points in (int(1e6 * scale), int(1e8 * scale)):
+        arguments, repeats = ("run", survey(points), "--method", "shared"), 2
+        without = _job(*arguments, "--no-report", repeats=repeats)
+        ours = _job(*arguments, repeats=repeats)
+        size = (OUT / "report.html").stat().st_size / 1e6
+        row(
+            f"`run`, {count(points)} (a page of {size:.1f} MB)",
+            ours,
+            f"`--no-report` ({without.megabytes:,.0f} MB)",
+            without,
+        )
+
+
+def sources(scale):
+    from sklearn.ensemble import RandomForestClassifier
+
+    heading("The `height` source")
+    for name, pool in POOLS.items():
+        path = WORK / f"{name}.model"
+        row(f"`train` on {name}", ucrg_command("train", pool, pool / "training", "-o", path))
+        plot = next(iter(data.plots_of(name).values()))
+        rows = np.flatnonzero(plot.labels != 255)[:: len(plot.labels) // 50_000 + 1]
+        forest = RandomForestClassifier(100, min_samples_leaf=5, n_jobs=-1, random_state=0)
+        forest.fit(baselines.forest_features(plot.pool.xyz)[rows], plot.labels[rows])
+        jobs = {name: sorted(pool.glob("clouds/*"))}
+        if name == "lidarhd":
+            jobs[count(int(3e6 * scale))] = [survey(int(3e6 * scale)) / "clouds/tile0.laz"]
+        for title, clouds in jobs.items():
+            plain = timed(
+                lambda: [
+                    forest.predict_proba(baselines.forest_features(laspy.read(c).xyz))
+                    for c in clouds
+                ],
+                1,
+            )
+            ours = timed(lambda: (clear_output(), ucrg.predict(path, clouds, OUT)), 2)
+            row(f"`ucrg.predict`, {title}", ours, "SciPy, pgeof, random forest", plain)
