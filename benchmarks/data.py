@@ -104,7 +104,7 @@ def survey(points, tiles=1, shuffled=False):
         original = min((POOLS["lidarhd"] / name).iterdir())
         shutil.copyfile(original, folder / name / f"plot{original.suffix}")
     head, rest = (POOLS["lidarhd"] / "ucrg.toml").read_text().split("calibration =")
-    lists = f'calibration = ["clouds/plot.laz"]\nquery = ["clouds/tile*.laz"]\n'
+    lists = 'calibration = ["clouds/plot.laz"]\nquery = ["clouds/tile*.laz"]\n'
     lists += f"tiled = {str(tiles > 1).lower()}\n"
     (folder / "ucrg.toml").write_text(head + lists + rest[rest.index("label_field") :])
     return folder

@@ -314,6 +314,8 @@ def test_text_as_people_save_it(tmp_path, form):
         (CLEAN.replace("2.25", "?").encode(), "data row 1 .* has '\\?' in column 'y'"),
         (CLEAN.replace(",6e1", "").encode(), "data row 2 .* has 3 values, expected 4"),
         (b"x,y,z\n1,5,2,5,3,5\n", "commas mark both decimals and columns"),
+        (CLEAN.replace("1.5", "about 1.5").encode(), "data row 1 .* in column 'x'"),
+        (CLEAN.replace("\n4,", "\n#VALUE!,").encode(), "data row 2 .* in column 'x'"),
         (b"x;y;z\n1.234,5;2;3\n", "thousands separator"),
         (b"4\n1 2 3\n4 5 6\n", "promises 4 points"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?:#|//))"""
-"""A row with nothing but separators, or a comment."""
+EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
+"""A row with nothing but separators, or a comment; not one that begins with #N/A."""
 
 
 @dataclass(frozen=True)

@@ -34,15 +34,13 @@ class TextFile(CloudFile):
         typical = [cells for cells in typical if len(cells) == width]
         numeric = [any(dialect.is_number(cells[c]) for cells in typical) for c in range(width)]
 
-        def is_data(text: str) -> bool:
-            cells = dialect.cells(text)
-            if _names_axes(cells) or (width > 1 and sum(map(bool, cells)) == 1 < sum(numeric)):
-                return False
-            numbers = [dialect.is_number(cell) for cell in cells]
-            opens_alike = any(a and b for a, b in zip(numbers[:1], numeric, strict=False))
-            return numbers == numeric or (opens_alike and 2 * sum(numbers) > sum(numeric))
-
-        first = next((i for i in filled_rows if is_data(texts[i])), None)
+        heading = next(
+            (i for i, text in enumerate(texts) if _names_axes(_cells(text, dialect))), -1
+        )
+        below = (i for i in filled_rows if i > heading)
+        first = next(
+            (i for i in below if _is_data(dialect.cells(texts[i]), numeric, dialect)), None
+        )
         if first is None or not any(numeric):
             raise self.fault(
                 "it has no rows of numbers. Expected a point per line, with values separated by "
@@ -82,9 +80,7 @@ class TextFile(CloudFile):
         self, texts: list[str], dialect: Dialect, width: int
     ) -> tuple[int | None, tuple[str, ...]]:
         """Which of the lines above the data names the columns, and the names."""
-        rows = {
-            i: dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text)) for i, text in enumerate(texts)
-        }
+        rows = {i: _cells(text, dialect) for i, text in enumerate(texts)}
         with_axes = [i for i, cells in rows.items() if _names_axes(cells)]
         fitting = [
             i
@@ -151,3 +147,16 @@ def _bare(name: str) -> str:
 
 def _names_axes(cells: Sequence[str]) -> bool:
     return all(find(axis, map(_bare, cells)) for axis in "xyz")
+
+
+def _cells(text: str, dialect: Dialect) -> list[str]:
+    """Of a line that may be a header behind a comment mark."""
+    return dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text))
+
+
+def _is_data(cells: Sequence[str], numeric: Sequence[bool], dialect: Dialect) -> bool:
+    """Whether a line is a point, even a faulty one, and not a title, a header or a count."""
+    numbers = [dialect.is_number(cell) for cell in cells]
+    if sum(map(bool, cells)) == 1 < sum(numeric):
+        return False
+    return 2 * sum(numbers) > sum(numeric) and (len(cells) == len(numeric) or numbers[0])
