@@ -23,6 +23,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def leaf(function: Function) -> Function:
+    """A kernel that allocates nothing, and so is spared the reference counting of its arrays."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def inlined(function: Function) -> Function:
     """Paste `function` into each kernel that calls it, where its constant arguments fold."""
     return cast(Function, numba.njit(inline="always")(function))
@@ -61,8 +67,9 @@ def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return list(executor.map(work, items))
 
 
-def map_spans(work: Callable[[int, int], Result], count: int, least: int = 32_768) -> list[Result]:
+def map_spans(work: Callable[[int, int], Result], count: int, least: int = 16_384) -> list[Result]:
     """`work(start, stop)` done on spans that cover `range(count)`, none shorter than `least`."""
-    spans = max(1, min(4 * thread_count(), count // least))
+    threads = max(1, min(thread_count(), count // least))
+    spans = threads * min(max(count // (4 * least * threads), 1), 4)
     edges = [count * span // spans for span in range(spans + 1)]
     return map_threads(lambda span: work(*span), pairwise(edges))

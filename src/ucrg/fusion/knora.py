@@ -43,9 +43,11 @@ class Knora(Fuser):
     @cached_property
     def _search(self) -> tuple[Array, KDTree]:
         """A tree along the principal axes, which keeps distances and fits the points tightly."""
-        _, axes = np.linalg.eigh(np.cov(self.points[:: len(self.points) // 50_000 + 1].T, ddof=0))
-        axes = axes[:, ::-1]
-        return axes, KDTree(self.points @ axes)
+        _, axes = np.linalg.eigh(np.cov(self.points[:: len(self.points) // 10_000 + 1].T, ddof=0))
+        turned = axes.T @ self.points.T
+        used = np.ptp(turned, axis=1) > 1e-6  # Each source's sum is always 1, and orders nothing.
+        used[-1] = True
+        return axes[:, used], KDTree(turned[used].T)
 
     def decide(self, pool: Pool) -> Decision:
         votes, q = pool.votes, pool.probabilities()

@@ -9,11 +9,11 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
-from ucrg.core.kernels import inlined, kernel, map_spans
+from ucrg.core.kernels import inlined, kernel, leaf, map_spans
 from ucrg.core.pool import Pool
 from ucrg.fusion.fuser import Fuser
 
-_BLOCK = 256  # Points that are weighed together, in vector registers and the nearest cache.
+_BLOCK = 1040  # Points that are weighed together, in vector registers and the nearest cache.
 _BATCH = 32_768  # Points whose labels are held at once for every table of a sweep.
 _CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
 _TINY, _HUGE = np.float32(1e-30), np.float32(1e30)
@@ -131,8 +131,7 @@ def _fuse(
     `fused` are filled unless they are empty.
     """
     count, k = scores[0].shape
-    q = np.ones((len(scores), k, _BLOCK), np.float32)
-    scale = np.empty((len(scores), _BLOCK), np.float32)
+    q = np.ones((len(scores), k * _BLOCK), np.float32)
     g, work = np.empty((k, _BLOCK), np.float32), np.empty((2, _BLOCK), np.float32)
     complete, best = np.empty(_BLOCK, np.bool_), np.empty(_BLOCK, np.uint8)
     exact = np.empty((2, k))
@@ -143,12 +142,12 @@ def _fuse(
         for i in range(_BLOCK):
             complete[i] = True
         for s in range(len(scores)):
-            _load(scores[s][first : first + n], q[s], scale[s], complete, work[0])
+            _load(scores[s][first : first + n].ravel(), k, q[s], complete)
         if len(set_of) == 0 and np.count_nonzero(complete) < _BLOCK:
             return False
 
         for t in range(len(tables)):
-            _weigh(q, scale, tables[t, everyone], g)
+            _weigh(q, tables[t, everyone], g)
             if _choose(g, complete, best, work[0], work[1]):
                 for i in range(n):
                     if best[i] == NO_CLASS:
@@ -164,53 +163,51 @@ def _fuse(
     return True
 
 
-@kernel
-def _load(rows: Array, q: Array, scale: Array, complete: Array, least: Array) -> None:
-    """Turn (n, K) `rows` into (K, block) `q`, and find the factor that makes each sum to 1.
+@leaf
+def _load(rows: Array, k: int, q: Array, complete: Array) -> None:
+    """Turn flat (n, k) `rows` into flat (k, block) `q`, scaled to sum to 1 for each point.
 
     Points without a valid row are struck off `complete`.
     """
-    k = rows.shape[1]
-    if k == 2:  # With a constant width, the compiler turns the copy into vector shuffles.
-        _transpose(rows, q, 2)
+    if k == 2:  # With a constant width, the compiler makes vector shuffles of the loop.
+        _load_width(rows, 2, q, complete)
     elif k == 3:
-        _transpose(rows, q, 3)
+        _load_width(rows, 3, q, complete)
     elif k == 4:
-        _transpose(rows, q, 4)
+        _load_width(rows, 4, q, complete)
+    elif k == 5:
+        _load_width(rows, 5, q, complete)
     else:
-        _transpose(rows, q, k)
-    for i in range(_BLOCK):
-        scale[i] = least[i] = q[0, i]
-    for c in range(1, k):
-        for i in range(_BLOCK):
-            scale[i] += q[c, i]
-            least[i] = min(least[i], q[c, i])
-    for i in range(_BLOCK):
-        complete[i] &= (scale[i] > _TINY) & (scale[i] < _HUGE) & (least[i] >= np.float32(0))
-        scale[i] = np.float32(1) / scale[i]
+        _load_width(rows, k, q, complete)
 
 
 @inlined
-def _transpose(rows: Array, q: Array, k: int) -> None:
-    flat, out = rows.ravel(), q.ravel()
-    for i in range(len(rows)):
+def _load_width(rows: Array, k: int, q: Array, complete: Array) -> None:
+    for i in range(len(rows) // k):
+        total, negative = np.float32(0), False
         for c in range(k):
-            out[c * _BLOCK + i] = flat[i * k + c]
+            total += rows[np.uint64(i * k + c)]  # Unsigned, or Numba allows for a negative index.
+            negative |= rows[np.uint64(i * k + c)] < np.float32(0)
+        complete[i] &= (total > _TINY) & (total < _HUGE) & (not negative)
+        scale = np.float32(1) / total
+        for c in range(k):
+            q[np.uint64(c * _BLOCK + i)] = rows[np.uint64(i * k + c)] * scale
 
 
-@kernel
-def _weigh(q: Array, scale: Array, weights: Array, g: Array) -> None:
+@leaf
+def _weigh(q: Array, weights: Array, g: Array) -> None:
     """Eq. 23 for a block."""
     for c in range(len(g)):
         for i in range(_BLOCK):
             g[c, i] = 0
         for s in range(len(q)):
             weight = np.float32(weights[s, c])
-            for i in range(_BLOCK):
-                g[c, i] += weight * q[s, c, i] * scale[s, i]
+            if weight > 0:
+                for i in range(_BLOCK):
+                    g[c, i] += weight * q[s, np.uint64(c * _BLOCK + i)]
 
 
-@kernel
+@leaf
 def _choose(g: Array, complete: Array, best: Array, top: Array, second: Array) -> bool:
     """Eq. 25 for a block, with `NO_CLASS` where float32 cannot be sure; say if there is any."""
     for i in range(_BLOCK):
@@ -228,11 +225,12 @@ def _choose(g: Array, complete: Array, best: Array, top: Array, second: Array) -
     return unsure
 
 
-@kernel
+@leaf
 def _settle(scores: tuple[Array, ...], i: int, weights: Array, tiebreak: Array, g: Array) -> int:
     """Decide point `i` in float64, by the rules for abstention and ties; its scores go in g[0]."""
     k, present = g.shape[1], False
-    g[:] = 0
+    for c in range(k):
+        g[0, c] = g[1, c] = 0
     for s in range(len(scores)):
         q, total = scores[s], 0.0
         for c in range(k):
@@ -253,7 +251,7 @@ def _settle(scores: tuple[Array, ...], i: int, weights: Array, tiebreak: Array, 
     return best if present else NO_CLASS
 
 
-@kernel
+@leaf
 def _share(g: Array, labels: Array, confidence: Array, fused: Array) -> None:
     """Each class's share of the (K, block) scores `g`, and that of the chosen class."""
     for i in range(len(labels)):

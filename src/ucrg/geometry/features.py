@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import inlined, kernel
+from ucrg.core.kernels import inlined, kernel, leaf
 from ucrg.geometry.pyramid import MOMENTS
 from ucrg.geometry.voxels import thin
 
 NEIGHBOURHOODS = (3, 12, 50, 200)
 """In occupied voxels, not metres, so that they widen by themselves where a cloud is sparse."""
 _LOG_SIZES = np.log(NEIGHBOURHOODS).astype(np.float32)
-_SHAPE, _ENOUGH_VOXELS = 8, 300
+_SHAPE, _ENOUGH_VOXELS, _BLOCK = 8, 300, 128
 
 
 class Surroundings:
@@ -20,7 +20,7 @@ class Surroundings:
 
     def __init__(self, sums: Array) -> None:
         self._sums = sums
-        self._sizes = np.log(sums[:, :, 0] + np.float32(0.1))
+        self._sizes = np.log(sums[:, 0] + np.float32(0.1))
 
     def shares(self, out: Array) -> None:
         """Fill (neighbourhoods, K, N) `out` with mean class shares, if those are the values."""
@@ -28,7 +28,7 @@ class Surroundings:
 
     def means(self, level: int) -> Array:
         """(C, N) the mean values at one level."""
-        sums = self._sums[level].T
+        sums = self._sums[level]
         return sums[MOMENTS:] / np.maximum(sums[0], np.float32(1e-9))
 
     def shapes(self, levels: int, out: Array) -> None:
@@ -56,21 +56,21 @@ def usable_levels(clouds: Sequence[Array], voxel: float, most: int) -> int:
     return most
 
 
-@kernel
+@leaf
 def _shares(sums: Array, sizes: Array, wanted: Array, means: Array) -> None:
     """Fill `means` from the two levels between which each neighbourhood has the `wanted` size."""
-    for i in range(sums.shape[1]):
+    for i in range(sums.shape[2]):
         level = 1
         for step in range(len(wanted)):
             while level < len(sums) - 1 and sizes[level, i] < wanted[step]:
                 level += 1
             below, above = sizes[level - 1, i], sizes[level, i]
             wide = min(max((wanted[step] - below) / max(above - below, 1e-4), 0.0), 1.0)
-            narrow = (1 - wide) / max(sums[level - 1, i, 0], 1e-9)
-            wide /= max(sums[level, i, 0], 1e-9)
+            narrow = (1 - wide) / max(sums[level - 1, 0, i], 1e-9)
+            wide /= max(sums[level, 0, i], 1e-9)
             total = 1e-9
             for c in range(means.shape[1]):
-                mean = narrow * sums[level - 1, i, MOMENTS + c] + wide * sums[level, i, MOMENTS + c]
+                mean = narrow * sums[level - 1, MOMENTS + c, i] + wide * sums[level, MOMENTS + c, i]
                 means[step, c, i] = mean
                 total += mean
             scale = np.float32(1 / total)  # Neighbours with no prediction have no say.
@@ -80,26 +80,46 @@ def _shares(sums: Array, sizes: Array, wanted: Array, means: Array) -> None:
 
 @kernel
 def _shape(sums: Array, out: Array) -> None:
-    """From one level's (N, MOMENTS + C) sums, fill (8, N) `out`.
+    """From one level's (MOMENTS + C, N) sums, fill (8, N) `out`.
 
     The rows: linearity, sphericity, how upright the main axis is, how level the best plane is, the
     spread, the point's height over the centroid, its distance from it, and that from the plane.
     """
-    for i in range(len(sums)):
-        scale = 1 / max(np.float64(sums[i, 0]), 1e-12)
-        mx, my, mz = sums[i, 1] * scale, sums[i, 2] * scale, sums[i, 3] * scale
-        xx, yy = sums[i, 4] * scale - mx * mx + 1e-4, sums[i, 5] * scale - my * my + 1e-4
-        zz, xy = sums[i, 6] * scale - mz * mz + 1e-4, sums[i, 7] * scale - mx * my
-        xz, yz = sums[i, 8] * scale - mx * mz, sums[i, 9] * scale - my * mz
+    # In one array of its own, with rows a fixed step apart, the loop below is vectorised.
+    m = np.ones((MOMENTS + _SHAPE) * _BLOCK)
+    for first in range(0, sums.shape[1], _BLOCK):
+        n = min(_BLOCK, sums.shape[1] - first)
+        for row in range(MOMENTS):
+            _copy(sums[row, first : first + n], m[row * _BLOCK :])
+        _shape_block(m)
+        for row in range(_SHAPE):
+            _copy(m[(MOMENTS + row) * _BLOCK :][:n], out[row, first:])
+
+
+@inlined
+def _copy(values: Array, out: Array) -> None:
+    for i in range(len(values)):
+        out[i] = values[i]
+
+
+@leaf
+def _shape_block(m: Array) -> None:
+    b = _BLOCK
+    for i in range(b):
+        scale = 1 / max(m[i], 1e-12)
+        mx, my, mz = m[b + i] * scale, m[2 * b + i] * scale, m[3 * b + i] * scale
+        xx, yy = m[4 * b + i] * scale - mx * mx + 1e-4, m[5 * b + i] * scale - my * my + 1e-4
+        zz, xy = m[6 * b + i] * scale - mz * mz + 1e-4, m[7 * b + i] * scale - mx * my
+        xz, yz = m[8 * b + i] * scale - mx * mz, m[9 * b + i] * scale - my * mz
         matrix = xx, yy, zz, xy, xz, yz
         most, least = _extreme_eigenvalues(xx, yy, zz, xy, xz, yz)
         middle = xx + yy + zz - most - least
-        out[0, i], out[1, i] = (most - middle) / most, np.sqrt(max(least, 0.0) / most)
-        out[2, i] = _along(matrix, middle, least, most, 0.0, 0.0, 1.0)
-        out[3, i] = _along(matrix, middle, most, least, 0.0, 0.0, 1.0)
-        out[4, i], out[5, i] = np.sqrt(xx + yy + zz), -mz
-        out[6, i] = np.sqrt(mx * mx + my * my + mz * mz)
-        out[7, i] = _along(matrix, middle, most, least, mx, my, mz)
+        m[10 * b + i], m[11 * b + i] = (most - middle) / most, np.sqrt(max(least, 0.0) / most)
+        m[12 * b + i] = _along(matrix, middle, least, most, 0.0, 0.0, 1.0)
+        m[13 * b + i] = _along(matrix, middle, most, least, 0.0, 0.0, 1.0)
+        m[14 * b + i], m[15 * b + i] = np.sqrt(xx + yy + zz), -mz
+        m[16 * b + i] = np.sqrt(mx * mx + my * my + mz * mz)
+        m[17 * b + i] = _along(matrix, middle, most, least, mx, my, mz)
 
 
 @inlined
@@ -111,7 +131,7 @@ def _extreme_eigenvalues(
     a, b, c = xx - mean, yy - mean, zz - mean
     radius = np.sqrt((a * a + b * b + c * c + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-12
     det = a * (b * c - yz * yz) - xy * (xy * c - yz * xz) + xz * (xy * yz - b * xz)
-    cosine = min(max(det / (2 * radius**3), -1.0), 1.0)
+    cosine = min(max(det / (2 * radius * radius * radius), -1.0), 1.0)
     return mean + 2 * radius * _cos_of_third(cosine), mean - 2 * radius * _cos_of_third(-cosine)
 
 

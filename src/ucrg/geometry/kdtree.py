@@ -25,7 +25,7 @@ class KDTree:
         self._boxes = np.empty((nodes, 2, points.shape[1]))
         self._axes, self._cuts = np.zeros(nodes // 2, np.int64), np.zeros(nodes // 2)
         for level in range(depth + 1):
-            first, parts = 2**level - 1, thread_count() if len(points) > 50_000 else 1
+            first, parts = 2**level - 1, thread_count() if len(points) > 40_000 else 1
             edges = np.unique(np.linspace(first, 2 * first + 1, parts + 1).astype(int)).tolist()
             map_threads(lambda span: _split(*self._arrays, *span), pairwise(edges))
 

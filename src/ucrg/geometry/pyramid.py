@@ -5,16 +5,21 @@ it at each level, weighted by how near, so the cost is the same at every scale a
 varies smoothly with position.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import inlined, kernel
+from ucrg.core.kernels import inlined, kernel, leaf
 from ucrg.geometry.cells import Cells, slot_of
 from ucrg.geometry.voxels import Sites
 
 Real = np.float32
+Moments = tuple[Real, ...]
 MOMENTS = 10
 """Columns of a level's sums before the values: the count, 3 first and 6 second moments."""
+_NOTHING: Moments = (np.float32(0),) * MOMENTS
+_IN_LARGER_VOXELS = np.array([1] + [1 / 2] * 3 + [1 / 4] * 6, np.float32)
 
 
 class Pyramid:
@@ -31,7 +36,8 @@ class Pyramid:
             cells = Cells(room=len(keys))
             numbers = cells.add(keys >> (level > 0))
             if level:
-                sums = _merged(keys, sums, numbers, len(cells))
+                finer, sums = sums, np.zeros((len(cells), sums.shape[1]), np.float32)
+                _merge(keys, finer, numbers, sums)
             keys = cells.keys
             if level >= first:
                 self._levels.append((cells, sums))
@@ -42,11 +48,11 @@ class Pyramid:
         return 1.5 * size * 2 ** (levels - 1)
 
     def around(self, xyz: Array) -> Array:
-        """(levels, N, MOMENTS + C) sums about each point, in units of each level's voxel."""
+        """(levels, MOMENTS + C, N) sums about each point, in units of each level's voxel."""
         xyz = for_kernel(xyz, np.float64)
-        out = np.zeros((len(self.sizes), len(xyz), self._levels[0][1].shape[1]), np.float32)
+        out = np.zeros((len(self.sizes), self._levels[0][1].shape[1], len(xyz)), np.float32)
         for size, (cells, sums), own in zip(self.sizes, self._levels, out, strict=True):
-            _around(cells.slots, cells.keys, sums, size, xyz, own)
+            _around(cells.slots, cells.keys, sums, size, xyz, np.empty((8, 2), np.int64), own)
         return out
 
 
@@ -65,52 +71,57 @@ def _site_sums(xyz: Array, keys: Array, size: float, values: Array) -> Array:
 
 
 @inlined
-def _add_moved(out: Array, i: int, sums: Array, n: int, w: Real, x: Real, y: Real, z: Real) -> None:
-    """Add `w` times row `n` of `sums`, whose origin lies at (x, y, z), to row `i` of `out`."""
+def _plus_moved(m: Moments, sums: Array, n: Any, w: Real, x: Real, y: Real, z: Real) -> Moments:
+    """`m` plus `w` times the moments in row `n` of `sums`, whose origin lies at (x, y, z)."""
     count, sx, sy, sz = sums[n, 0], sums[n, 1], sums[n, 2], sums[n, 3]
     tx, ty, tz = sx + count * x, sy + count * y, sz + count * z
-    out[i, 0] += w * count
-    out[i, 1] += w * tx
-    out[i, 2] += w * ty
-    out[i, 3] += w * tz
-    out[i, 4] += w * (sums[n, 4] + x * (sx + tx))
-    out[i, 5] += w * (sums[n, 5] + y * (sy + ty))
-    out[i, 6] += w * (sums[n, 6] + z * (sz + tz))
-    out[i, 7] += w * (sums[n, 7] + x * sy + y * tx)
-    out[i, 8] += w * (sums[n, 8] + x * sz + z * tx)
-    out[i, 9] += w * (sums[n, 9] + y * sz + z * ty)
-    for c in range(MOMENTS, sums.shape[1]):
-        out[i, c] += w * sums[n, c]
+    return (
+        m[0] + w * count,
+        m[1] + w * tx,
+        m[2] + w * ty,
+        m[3] + w * tz,
+        m[4] + w * (sums[n, 4] + x * (sx + tx)),
+        m[5] + w * (sums[n, 5] + y * (sy + ty)),
+        m[6] + w * (sums[n, 6] + z * (sz + tz)),
+        m[7] + w * (sums[n, 7] + x * sy + y * tx),
+        m[8] + w * (sums[n, 8] + x * sz + z * tx),
+        m[9] + w * (sums[n, 9] + y * sz + z * ty),
+    )
 
 
-@kernel
-def _merged(keys: Array, sums: Array, parents: Array, count: int) -> Array:
-    out, half = np.zeros((count, sums.shape[1]), np.float32), np.float32(0.5)
+@leaf
+def _merge(keys: Array, sums: Array, parents: Array, out: Array) -> None:
+    half = np.float32(0.5)
     for n in range(len(keys)):
         x, y, z = np.float32(keys[n, 0] & 1), np.float32(keys[n, 1] & 1), np.float32(keys[n, 2] & 1)
-        _add_moved(out, parents[n], sums, n, np.float32(1), x - half, y - half, z - half)
-    for n in range(count):  # Into units of the larger voxel.
-        for c in range(1, MOMENTS):
-            out[n, c] *= half if c < 4 else half * half
-    return out
+        moments = _plus_moved(_NOTHING, sums, n, np.float32(1), x - half, y - half, z - half)
+        for c in range(MOMENTS):
+            out[parents[n], c] += moments[c] * _IN_LARGER_VOXELS[c]
+        for c in range(MOMENTS, sums.shape[1]):
+            out[parents[n], c] += sums[n, c]
 
 
-@kernel
-def _around(slots: Array, keys: Array, sums: Array, size: float, xyz: Array, out: Array) -> None:
-    corners, last, one = np.empty(8, np.int64), (1 << 62, 0, 0), np.float32(1)
+@leaf
+def _around(
+    slots: Array, keys: Array, sums: Array, size: float, xyz: Array, corners: Array, out: Array
+) -> None:
+    last, found, one = (1 << 62, 0, 0), 0, np.float32(1)
     for i in range(len(xyz)):
         u, v, w = xyz[i, 0] / size - 0.5, xyz[i, 1] / size - 0.5, xyz[i, 2] / size - 0.5
         a, b, c = int(np.floor(u)), int(np.floor(v)), int(np.floor(w))
         if (a, b, c) != last:  # Points in order often share their corners.
-            last = a, b, c
+            last, found = (a, b, c), 0
             for j in range(8):
-                corners[j] = slots[
-                    slot_of(slots, keys, a + (j >> 2), b + (j >> 1 & 1), c + (j & 1))
-                ]
-        for j in range(8):
-            if corners[j] >= 0:
-                x = np.float32(a + (j >> 2) - u)
-                y = np.float32(b + (j >> 1 & 1) - v)
-                z = np.float32(c + (j & 1) - w)
-                weight = (one - abs(x)) * (one - abs(y)) * (one - abs(z))
-                _add_moved(out, i, sums, corners[j], weight, x, y, z)
+                n = slots[slot_of(slots, keys, a + (j >> 2), b + (j >> 1 & 1), c + (j & 1))]
+                corners[found, 0], corners[found, 1] = n, j
+                found += n >= 0
+        moments, dx, dy, dz = _NOTHING, np.float32(a - u), np.float32(b - v), np.float32(c - w)
+        for corner in range(found):
+            n, j = np.uint64(corners[corner, 0]), corners[corner, 1]
+            x, y, z = dx + np.float32(j >> 2), dy + np.float32(j >> 1 & 1), dz + np.float32(j & 1)
+            weight = (one - abs(x)) * (one - abs(y)) * (one - abs(z))
+            moments = _plus_moved(moments, sums, n, weight, x, y, z)
+            for column in range(MOMENTS, sums.shape[1]):
+                out[column, i] += weight * sums[n, column]
+        for column in range(MOMENTS):
+            out[column, i] = moments[column]

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from ucrg.core.arrays import Array, finite, for_kernel
-from ucrg.core.kernels import kernel, map_spans
+from ucrg.core.kernels import kernel, leaf, map_spans
 from ucrg.geometry.cells import Cells, column_keys, slot_of
 
 _FINEST = 1.0
@@ -117,7 +117,7 @@ class _Planes:
         return rise
 
 
-@kernel
+@leaf
 def _keep_lowest(xyz: Array, numbers: Array, lowest: Array) -> None:
     for i in range(len(xyz)):
         n = numbers[i]
@@ -146,7 +146,7 @@ def _low_in_each(numbers: Array, rise: Array, backed: Array, count: int) -> Arra
     return chosen
 
 
-@kernel
+@leaf
 def _fit(
     slots: Array,
     keys: Array,
@@ -185,7 +185,7 @@ def _fit(
         planes[n, 3] = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
 
 
-@kernel
+@leaf
 def _above(slots: Array, keys: Array, size: float, planes: Array, xyz: Array, rise: Array) -> None:
     """Blend the planes of the four nearest squares, so that the surface has no steps."""
     for i in range(len(xyz)):

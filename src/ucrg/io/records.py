@@ -48,8 +48,13 @@ def widened(fields: Fields, added: Sequence[Added]) -> dict[str, np.dtype[Any]]:
 
 def filled(chunk: Chunk, values: Mapping[str, Array], fields: Fields, order: Any = "<") -> Array:
     """Records of `fields` in byte `order`, from `values` where it has them and else `chunk`."""
-    new = {find(name, fields): column for name, column in values.items()}
+    new = {find(name, fields) or name: column for name, column in values.items()}
     records = np.empty(len(chunk), np.dtype(list(fields.items())).newbyteorder(order))
-    for name in fields:
+    old = chunk.records if isinstance(chunk, RecordChunk) else None
+    kept = old is not None and old.dtype.descr == records.dtype.descr[: len(old.dtype.descr)]
+    if old is not None and kept:  # One block of bytes moves faster than its fields.
+        block = np.dtype(f"V{old.itemsize}")
+        np.ndarray(len(old), block, records, strides=records.strides)[:] = old.view(block)
+    for name in new if kept else fields:
         records[name] = new[name] if name in new else chunk.column(name)
     return records

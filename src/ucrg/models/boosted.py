@@ -32,7 +32,7 @@ from ucrg.models.sites import Thinned
 
 _LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
 _DENSITIES = {1.0: 90_000, 0.3: 30_000, 0.1: 10_000}  # Share of points kept: examples drawn.
-_ROUNDS, _BLOCK = 120, 8192
+_ROUNDS, _BLOCK = 120, 8000
 _CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The say of each neighbourhood.
 
 

@@ -99,7 +99,7 @@ class Doubts:
 
     def around(self, xyz: Array, own: Array) -> Array:
         """(N, 3). A point's `own` doubt counts for little, except where there is no other."""
-        sums, faint = self._pyramid.around(xyz)[0], np.float32(0.1)
+        sums, faint = self._pyramid.around(xyz)[0].T, np.float32(0.1)
         return (sums[:, MOMENTS:] + faint * own) / (sums[:, :1] + faint)
 
 

@@ -21,7 +21,7 @@ from ucrg.geometry.features import NEIGHBOURHOODS
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.voxels import Voxels, spatial_order
 
-_BLOCK, _BATCH = 8192, 1 << 20
+_BLOCK, _BATCH = 8000, 1 << 20
 _PROBED = 8  # Doubt is measured in one voxel of this many.
 
 
