@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 import ucrg
 from benchmarks import baselines, data
@@ -89,12 +90,15 @@ def knora(scale):
         np.savez(
             path, known=known.pool.probabilities(), labels=known.labels, asked=asked.probabilities()
         )
-        process(baselines.__file__, "deslib", path, python=python)
+        process("-Wignore", baselines.__file__, "deslib", path, python=python)
         theirs, ranked = np.load(path), np.sort(decisions[0].scores)
-        differ = (theirs["predicted"] != decisions[0].labels)[ranked[:, -1] > ranked[:, -2]].sum()
+        differ = (theirs["predicted"] != decisions[0].labels) & (ranked[:, -1] > ranked[:, -2])
+        flat = [pool.probabilities().reshape(len(pool), -1) for pool in (known.pool, asked)]
+        distances = cKDTree(flat[0]).query(flat[1][differ], k=8)[0]
+        differ = (np.diff(distances).min(axis=1, initial=1) > 1e-7).sum()  # Else neighbours tie.
         row(
             job,
             ours,
-            f"DESlib ({differ} labels differ, tied votes aside)",
+            f"DESlib ({differ} labels differ, ties aside)",
             Cost(float(theirs["seconds"])),
         )

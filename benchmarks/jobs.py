@@ -131,7 +131,7 @@ def landscape(scale):
 def report(scale):
     heading("The report")
     for points in (int(1e6 * scale), int(1e8 * scale)):
-        arguments, repeats = ("run", survey(points), "--method", "shared"), 2
+        arguments, repeats = ("run", survey(points), "--method", "shared"), 3 if points < 1e7 else 1
         without = _job(*arguments, "--no-report", repeats=repeats)
         ours = _job(*arguments, repeats=repeats)
         size = (OUT / "report.html").stat().st_size / 1e6

@@ -57,10 +57,12 @@ def limit_threads(count: int) -> None:
         os.environ[variable] = str(count)
 
 
-def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` done on each item, side by side, with the results in order."""
+def map_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], most: int = 1024
+) -> list[Result]:
+    """`work` done on each item, up to `most` side by side, with the results in order."""
     items = list(items)
-    threads = min(thread_count(), len(items))
+    threads = min(thread_count(), len(items), most)
     if threads <= 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as executor:

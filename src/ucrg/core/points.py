@@ -24,17 +24,13 @@ class Points:
         return Points(*(array.take(rows, axis=0) for array in (self.xyz, self.values, self.height)))
 
     def packed(self) -> Array:
-        """One record per point, for a scratch file."""
-        layout = [("xyz", "f8", 3), ("height", "f4"), ("values", "f4", (self.values.shape[1],))]
-        records = np.empty(len(self), layout)
-        records["xyz"], records["height"], records["values"] = self.xyz, self.height, self.values
-        return records
+        """A row of 32-bit words for each point, for a scratch file."""
+        xyz = np.ascontiguousarray(self.xyz).view(np.float32)
+        return np.concatenate([xyz, self.height[:, None], self.values], axis=1)
 
     @staticmethod
-    def unpacked(records: Array) -> "Points":
-        return Points(
-            *(np.ascontiguousarray(records[name]) for name in ("xyz", "values", "height"))
-        )
+    def unpacked(rows: Array) -> "Points":
+        return Points(rows[:, :6].copy().view(np.float64), rows[:, 7:], rows[:, 6].copy())
 
 
 class LocalRule(Protocol):

@@ -58,12 +58,21 @@ class Knora(Fuser):
         queries = q[disputed].reshape(len(disputed), len(axes)) @ axes
         neighbours = tree.nearest(queries, k=min(NEIGHBOURS, len(tree)))[1]
         runs = np.zeros(votes.shape, np.uint8)
-        runs[:, disputed] = np.cumprod(self.correct[neighbours], axis=1).sum(axis=1).T
+        _count_runs(self.correct, neighbours, disputed, runs)
 
         labels = np.empty(len(pool), np.uint8)
         scores = np.zeros((len(pool), pool.class_count), np.float32)
         _vote(votes, runs, q, self.reliability.mixed(), labels, scores)
         return Decision(labels, scores.max(axis=1), scores)
+
+
+@kernel
+def _count_runs(correct: Array, neighbours: Array, disputed: Array, runs: Array) -> None:
+    """How many neighbours in a row, from the nearest, each source got right."""
+    for row, i in enumerate(disputed):
+        for s in range(len(runs)):
+            while runs[s, i] < neighbours.shape[1] and correct[neighbours[row, runs[s, i]], s]:
+                runs[s, i] += 1
 
 
 @kernel

@@ -46,7 +46,7 @@ class KDTree:
             out = distances[start:stop], rows[start:stop]
             _search(*self._arrays, queries[start:stop], float(reach), *out)
 
-        map_spans(search, len(queries), least=2048)
+        map_spans(search, len(queries), least=512)
         return distances, rows
 
 
@@ -140,8 +140,11 @@ def _search(
                 top, node = top + 1, 2 * node + 1 + right
             for i in range(spans[node, 0], spans[node, 1]):
                 square = 0.0
-                if dimensions == 3:
+                if dimensions == 3:  # The common widths, unrolled.
                     for d in range(3):
+                        square += (points[i, d] - queries[q, d]) ** 2
+                elif dimensions == 4:
+                    for d in range(4):
                         square += (points[i, d] - queries[q, d]) ** 2
                 else:
                     for d in range(dimensions):

@@ -85,6 +85,10 @@ class PointFile(ABC):
             return iter([self.head])
         return self._read(size)
 
+    def coordinate_chunks(self, size: int) -> Iterator[Chunk]:
+        """As `chunks`, but only the coordinates need be right, which LAZ decodes faster."""
+        return self.chunks(size)
+
     @cached_property
     def head(self) -> Chunk | None:
         """The first points, or None if there are none."""

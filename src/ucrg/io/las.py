@@ -75,8 +75,12 @@ class LasFile(CloudFile):
     def largest_code(self, name: str) -> int:
         return int(min(self.header.point_format.dimension_by_name(name).max, 255))
 
-    def _read(self, size: int) -> Iterator[Chunk]:
-        with self._decoding(), laspy.open(self.path, read_evlrs=False) as reader:
+    def coordinate_chunks(self, size: int) -> Iterator[Chunk]:
+        layers = laspy.DecompressionSelection.base().decompress_z()
+        return self._read(size, decompression_selection=layers)
+
+    def _read(self, size: int, **options: Any) -> Iterator[Chunk]:
+        with self._decoding(), laspy.open(self.path, read_evlrs=False, **options) as reader:
             for first in range(0, self.count, size):
                 yield LasChunk(reader.read_points(min(size, self.count - first)))
 

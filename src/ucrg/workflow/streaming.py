@@ -16,6 +16,7 @@ import numpy as np
 from ucrg.align.layout import field_named
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array, finite
+from ucrg.core.kernels import map_threads
 from ucrg.core.points import LocalRule, Points
 from ucrg.geometry.regions import Regions
 from ucrg.geometry.terrain import Terrain
@@ -78,7 +79,7 @@ class Streamer:
         if self.scan.file.count <= most:
             return self._in_memory(list(stream))
         step, sample = self.scan.file.count // _SAMPLED + 1, []
-        for xyz in map(self.scan.xyz, self.scan.file.chunks(self.size)):
+        for xyz in map(self.scan.xyz, self.scan.file.coordinate_chunks(self.size)):
             self.heights.see(xyz)
             sample.append(finite(xyz[::step].copy()))
         pieces = ((chunk, self._points(chunk, xyz, values)) for chunk, xyz, values in stream)
@@ -117,19 +118,20 @@ class Streamer:
                 records, home = points.packed(), regions.of(points.xyz)
                 for region, rows in regions.members(points.xyz, self.rule.reach):
                     inside = (home[rows] == region) & is_own
-                    own.append(region, records.take(rows[inside]))
-                    near.append(region, records.take(rows[~inside]))
+                    own.append(region, records.take(rows[inside], axis=0))
+                    near.append(region, records.take(rows[~inside], axis=0))
 
-            for region in range(regions.count):
-                decide = self.rule.among(
-                    map(Points.unpacked, chain(own.all(region), near.all(region)))
-                )
+            def work(region: int) -> None:
+                pieces = map(Points.unpacked, chain(own.all(region), near.all(region)))
+                decide = self.rule.among(pieces)
                 for records in own.all(region):
                     results.append(region, decide(Points.unpacked(records)))
                     self.advance(len(records))
-                del decide  # Before the next region's is built.
                 own.drop(region)
                 near.drop(region)
+
+            # Two at a time, since taking a region in keeps only one core busy.
+            map_threads(work, range(regions.count), most=2)
 
             # A region's results are in the cloud's order, so each chunk takes the next few of each.
             for chunk in self.scan.file.chunks(self.size):

@@ -11,6 +11,7 @@ from ucrg.core.arrays import Array, finite
 from ucrg.core.points import Points
 from ucrg.geometry import terrain
 from ucrg.io.atomic import replacing
+from ucrg.io.base import CHUNK
 from ucrg.workflow.streaming import Heights, Margin, Stream
 
 
@@ -21,7 +22,7 @@ def footprint(scan: Scan) -> Array:
         if _within(finite(scan.first_points()), box, 0.1).all():
             return box
     box = np.array([[np.inf] * 2, [-np.inf] * 2])
-    for chunk in scan.file.chunks():
+    for chunk in scan.file.coordinate_chunks(CHUNK):
         xy = finite(scan.xyz(chunk))[:, :2]
         box[0] = np.minimum(box[0], xy.min(axis=0, initial=np.inf))
         box[1] = np.maximum(box[1], xy.max(axis=0, initial=-np.inf))
@@ -59,9 +60,10 @@ def margin_around(box: Array, rims: Sequence[Rim], reach: float) -> Margin:
     points, ground = [], [np.empty((0, 3))]
     for rim in filter(lambda rim: rim.path.exists(), rims):
         with rim.path.open("rb") as file:
-            while (records := np.load(file)).dtype.names:
-                near = records[_within(records["xyz"], box, reach)]
-                points += [Points.unpacked(near)] if reach and len(near) else []
+            while (records := np.load(file)).dtype == np.float32:  # The ground comes last.
+                piece = Points.unpacked(records)
+                near = piece.take(np.flatnonzero(_within(piece.xyz, box, reach)))
+                points += [near] if reach and len(near) else []
             ground.append(records[_within(records, box, reach + terrain.REACH)])
     return Margin(points, np.concatenate(ground))
 
