@@ -121,6 +121,12 @@ def test_conversion_loses_no_column(name, suffix, tmp_path):
 
 
 @needs_data
+def test_fault_2_copc_comes_back_as_plain_laz(tmp_path):
+    copy = rewrite(SHARED / "formats/laspy/simple.copc.laz", tmp_path / "plain.laz")
+    assert b"copc" not in copy.read_bytes() and laspy.read(copy).header.parse_crs() is not None
+
+
+@needs_data
 def test_a_mesh_keeps_its_faces(tmp_path):
     for name, tail in (("pdal/mesh.ply", 16), ("pyntcloud/diamond.ply", 8 * 13)):
         path = SHARED / "formats" / name

@@ -236,6 +236,7 @@ def test_logits_labels_and_unscaled_scores_from_arrays():
         (lambda: ucrg.fit(CAL.scores, CAL.labels, "fixed"), "needs a weight"),
         (lambda: ucrg.fit(CAL.scores, CAL.labels, refine=True), "Pass xyz"),
         (lambda: fit().predict(QUERY.scores), "as xyz"),
+        (lambda: fit().predict(QUERY.scores, QUERY.xyz * (1e-5, 1e-5, 1)), "longitude"),
         (
             lambda: fit(method="shared").predict({"a": QUERY.scores["a"]}),
             "expected the sources a, b",

@@ -192,7 +192,9 @@ def test_workers_share_the_cores_and_a_deadly_tile_fails_alone(monkeypatch):
     assert "died" in str(results.pop(1)) and results == {0: 2, 2: 2, 3: 2}
 
 
-def test_a_cluster_equals_a_serial_run_though_a_worker_is_killed(survey, out, tmp_path):
+def test_a_cluster_equals_a_serial_run_though_a_worker_is_killed(
+    survey, out, tmp_path, monkeypatch
+):
     from distributed import Client, LocalCluster
 
     where = {
@@ -205,9 +207,9 @@ def test_a_cluster_equals_a_serial_run_though_a_worker_is_killed(survey, out, tm
         Client(cluster) as client,
     ):
         address = cluster.scheduler_address
+        monkeypatch.chdir(tmp_path)  # Relative paths, which the workers do not share.
         assert (
-            command("apply", *survey, "-o", tmp_path / "calm", "--scheduler", address).exit_code
-            == 0
+            command("apply", "model.json", ".", "-o", "calm", "--scheduler", address).exit_code == 0
         )
         pids = list(client.run(os.getpid).values())
         killer = Killer(lambda: pids)

@@ -11,6 +11,7 @@ from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import MAX_CLASSES, translate
 from ucrg.core.pool import Pool
 from ucrg.core.reading import Reading, cannot_be_logits, has_negatives, softmax
+from ucrg.geometry.spacing import looks_like_degrees
 
 
 def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
@@ -94,3 +95,9 @@ def pool_of(
         None if xyz is None else np.asarray(numbers("xyz", xyz, count, 3), np.float64),
         None if height is None else np.asarray(numbers("height", height, count), np.float32),
     )
+
+
+def refuse_degrees(pool: Pool) -> None:
+    """For a method that measures distances."""
+    if pool.xyz is not None and looks_like_degrees(pool.xyz[:: len(pool) // 10_000 + 1]):
+        raise UcrgError("xyz looks like longitude and latitude, expected metres. Project it first.")

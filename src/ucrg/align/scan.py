@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array
 from ucrg.core.errors import listing
+from ucrg.geometry.spacing import looks_like_degrees
 from ucrg.io.base import Chunk, CloudFile, PointFile
 from ucrg.io.formats import CLOUD_SUFFIXES, open_points
 from ucrg.io.units import DEGREES, Units
@@ -25,13 +26,7 @@ class Located:
     def units(self) -> Units:
         if stated := self.file.units or self.assumed:
             return stated
-        # Degrees pass for metres only by making the cloud a needle.
-        xyz = finite(self.file.sample(self.axes))
-        if len(xyz) >= 100 and (np.abs(xyz[:, :2]) <= (360, 90)).all():
-            east, north, up = np.ptp(xyz, axis=0)
-            if 0 < max(east, north) < min(up / 500, 0.1):
-                return DEGREES
-        return Units()
+        return DEGREES if looks_like_degrees(self.file.sample(self.axes)) else Units()
 
     def xyz(self, chunk: Chunk) -> Array:
         """(N, 3) coordinates in metres."""

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Mapping, Sequence
 
 import rich.progress
 import rich.table
@@ -9,10 +10,11 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from ucrg.core.reading import Reading
 from ucrg.core.table import Table
 from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.explain import Explanation
-from ucrg.evaluate.summary import Outcome, Summary
+from ucrg.evaluate.summary import Outcome, Plot, Summary
 from ucrg.report import tables
 from ucrg.report.verdict import Verdict, comparison_verdict, run_verdict
 from ucrg.workflow.progress import Progress
@@ -45,6 +47,9 @@ class Terminal(Progress):
 
     def advance(self, done: int) -> None:
         self._bar.advance(self._task, done)
+
+    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
+        self.tables(tables.matching_table(readings, plots))
 
     def failed(self, message: str) -> None:
         self._err.print(Text.assemble(("skipped: ", "yellow"), message))

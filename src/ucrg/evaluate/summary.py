@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import Field, InstanceOf
 
 from ucrg._version import __version__
 from ucrg.core.alignment import Alignment
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
+from ucrg.core.preview import Preview
 from ucrg.core.reading import Reading
 from ucrg.core.record import PackedFloats, Record
 from ucrg.core.score import Reliance, Score
@@ -75,6 +77,7 @@ class CloudResult(Plot):
     """For `auto`: the share of points at which it leant back toward the gate."""
     scores: Scores | None = None
     not_scored: str | None = None
+    preview: InstanceOf[Preview] | None = Field(None, exclude=True, repr=False)
 
     @property
     def is_unfamiliar(self) -> bool:

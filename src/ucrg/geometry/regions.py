@@ -21,19 +21,27 @@ class Regions:
 
     def __init__(self, sample: Array, most: float, narrowest: float = 0.0) -> None:
         """Each holds at most `most` of the sample, unless that would make it under `narrowest`."""
-        self.count = 0
-        self._root = self._plan(sample, max(most, 1), narrowest)
+        self.boxes: list[Array] = []
+        """The (2, 3) corners of each; the outer ones are endless."""
+        everything = np.array([[-np.inf] * 3, [np.inf] * 3])
+        self._root = self._plan(sample, everything, max(most, 1), narrowest)
 
-    def _plan(self, sample: Array, most: float, narrowest: float) -> _Cut | int:
+    @property
+    def count(self) -> int:
+        return len(self.boxes)
+
+    def _plan(self, sample: Array, box: Array, most: float, narrowest: float) -> _Cut | int:
         if len(sample) > most:
             low, high = np.quantile(sample, [0.05, 0.95], axis=0)
             axis, parts = int((high - low).argmax()), int(np.ceil(len(sample) / most))
             at = float(np.quantile(sample[:, axis], parts // 2 / parts))
             below = sample[:, axis] < at
             if high[axis] - low[axis] > 2 * narrowest and below.any():
-                halves = (self._plan(sample[side], most, narrowest) for side in (below, ~below))
-                return _Cut(axis, at, *halves)
-        self.count += 1
+                lower, upper = box.copy(), box.copy()
+                lower[1, axis] = upper[0, axis] = at
+                halves = (sample[below], lower), (sample[~below], upper)
+                return _Cut(axis, at, *(self._plan(*half, most, narrowest) for half in halves))
+        self.boxes.append(box)
         return self.count - 1
 
     def members(self, xyz: Array, margin: float = 0.0) -> Iterator[tuple[int, Array]]:
@@ -55,3 +63,10 @@ class Regions:
         for region, rows in self.members(xyz):
             numbers[rows] = region
         return numbers
+
+
+def over(xyz: Array, box: Array, margin: float) -> Array:
+    """(N,) whether each point lies within `margin` of `box`, seen from above."""
+    x, y = xyz[:, 0], xyz[:, 1]
+    (west, south), (east, north) = box[0, :2] - margin, box[1, :2] + margin
+    return (x >= west) & (x <= east) & (y >= south) & (y <= north)

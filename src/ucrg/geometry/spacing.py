@@ -17,3 +17,11 @@ def spacing_of(clouds: Iterable[Array]) -> float:
     found = np.concatenate(distances)
     found = found[np.isfinite(found) & (found > 0)]
     return float(f"{max(np.median(found), 1e-4):.2g}") if len(found) else 1.0
+
+
+def looks_like_degrees(xyz: Array) -> bool:
+    """Longitude and latitude pass for metres only by making the cloud a needle."""
+    if len(xyz := finite(xyz)) < 100 or (np.abs(xyz[:, :2]) > (360, 90)).any():
+        return False
+    east, north, up = np.ptp(xyz, axis=0)
+    return bool(0 < max(east, north) < min(up / 500, 0.1))

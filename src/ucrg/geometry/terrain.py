@@ -15,6 +15,7 @@ import numpy as np
 from ucrg.core.arrays import Array, finite, for_kernel
 from ucrg.core.kernels import kernel, leaf, map_spans
 from ucrg.geometry.cells import Cells, column_keys, slot_of
+from ucrg.geometry.regions import over
 
 _FINEST = 1.0
 _SQUARES = (16.0, 8.0, 8.0, 4.0, 4.0, 2.0, 2.0, 1.0, 1.0)
@@ -46,8 +47,14 @@ class Terrain:
 
     def essentials(self) -> Array:
         """A few points that, added to another terrain, have the effect of all those added here."""
-        lowest = self._lowest[: len(self._cells)]
-        return finite(np.vstack([lowest[:, :3], lowest[:, [0, 1, 3]]]))
+        return _as_points(self._lowest)
+
+    def part(self, box: Array, margin: float) -> "Terrain":
+        """The terrain within `margin` of `box` alone, which takes far less memory to work out."""
+        self._cells, part = Cells(), Terrain()  # No more points can be added.
+        lowest = self._lowest[over(self._lowest, box, margin + REACH)]
+        part.add(_as_points(lowest))
+        return part
 
     def height(self, xyz: Array) -> Array:
         """(N,) float32 metres above the ground, for points that were added."""
@@ -79,6 +86,10 @@ class Terrain:
             rise = surface.above(lowest)
         assert surface is not None
         return surface
+
+
+def _as_points(lowest: Array) -> Array:
+    return finite(np.vstack([lowest[:, :3], lowest[:, [0, 1, 3]]]))
 
 
 def _above_neighbours(cells: Cells, seeds: Array) -> Array:

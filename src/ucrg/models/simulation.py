@@ -8,7 +8,7 @@ import numpy as np
 from ucrg.core.arrays import Array
 
 CLASSES = ("ground", "understory", "wood", "foliage")
-GROUND, UNDERSTORY, WOOD, FOLIAGE = range(4)
+GROUND, UNDERSTORY, WOOD, FOLIAGE = range(len(CLASSES))
 _BRIGHTNESS = np.array([110, 90, 135, 85])
 
 

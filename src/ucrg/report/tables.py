@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ucrg.core.reading import Reading
 from ucrg.core.score import Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation
-from ucrg.evaluate.summary import CloudResult, Outcome, Summary
+from ucrg.evaluate.summary import CloudResult, Outcome, Plot
 
 
 def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
@@ -69,10 +70,10 @@ def clouds_table(outcome: Outcome, most: int) -> Table:
     return Table(title="Clouds", columns=tuple(shown), rows=rows, note=more, decimals=1)
 
 
-def matching_table(summary: Summary) -> Table:
+def matching_table(readings: Mapping[str, Reading], clouds: Sequence[Plot]) -> Table:
     """For each source, over all clouds."""
-    clouds, rows = (*summary.calibration, *summary.clouds), []
-    for name, reading in summary.readings.items() if clouds else ():
+    rows = []
+    for name, reading in readings.items() if clouds else ():
         found = [cloud.sources[name] for cloud in clouds]
         ways = ", ".join(dict.fromkeys(alignment.matching.by for alignment in found))
         rows.append(

@@ -120,7 +120,7 @@ def leading_method(comparison: Comparison) -> str:
 
 
 def _compared(subject: str, miou: float, source: str, rival: float) -> str:
-    gain = miou - rival
+    gain = round(miou, 1) - round(rival, 1)  # As the reader will work it out.
     how = (
         "level with" if abs(gain) < _SAME else f"{abs(gain):.1f} {'above' if gain > 0 else 'below'}"
     )

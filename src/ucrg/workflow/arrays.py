@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucrg.align.arrays import arrays_of, class_indices, judge_arrays, numbers, pool_of
+from ucrg.align.arrays import (
+    arrays_of,
+    class_indices,
+    judge_arrays,
+    numbers,
+    pool_of,
+    refuse_degrees,
+)
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError
@@ -49,6 +56,8 @@ def fit(
     labels = class_indices("labels", numbers("labels", labels, len(pool)), class_count)
     calibration = Calibration(pool, labels, _plot_numbers(plots, len(pool)))
 
+    if uses_geometry(chosen):
+        refuse_degrees(pool)
     if uses_geometry(chosen) and pool.height is None and pool.xyz is not None:
         heights = np.empty(len(pool), np.float32)
         for rows in calibration.rows_by_plot():

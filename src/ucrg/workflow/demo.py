@@ -9,7 +9,7 @@ import numpy as np
 from ucrg.core.errors import UcrgError
 from ucrg.evaluate.summary import Summary
 from ucrg.io.atomic import replacing, write_text
-from ucrg.models.simulation import SimulatedPlot, simulate
+from ucrg.models.simulation import CLASSES, SimulatedPlot, simulate
 from ucrg.workflow.jobs import AnyPath, predict, run, train
 from ucrg.workflow.progress import SILENT, Progress
 
@@ -37,7 +37,7 @@ path = "terrestrial/{name}.npy"
 [sources.intensity]  # shape and intensity, trained on the airborne plot, favouring wood
 path = "intensity/{name}.npy"
 """
-_CODES = np.array([2, 3, 4, 5], np.uint8)
+_CODES = np.arange(len(CLASSES), dtype=np.uint8) + 2
 _VIEWS: tuple[Literal["air", "ground"], ...] = ("air", "ground")
 _SOURCES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "airborne": ("air", "height", {}),

@@ -64,7 +64,8 @@ def run(
         CloudsFailedError: After all else is written, if a query cloud could not be labelled.
         UcrgError: Before any output, for a fault in the study or in a calibration file.
     """
-    opened, folder, where = Study.open(study), Path(out), Where(workers, scheduler)
+    where = Where(workers, scheduler)
+    opened, folder = Study.open(where.path(study)), where.path(out)
     output, model_path = Output(scores, classification, format, chunk_size), folder / "model.json"
     outputs = _outputs(opened, folder, output, [model_path, folder / "report.html"])
     chosen = opened.options.but(method=method, **options)
@@ -84,8 +85,8 @@ def run(
     summary = _label(job, batch, where, settings, plots)
     if report:
         progress.begin("Writing the report")
-        done = [cloud for cloud in shown if str(cloud) not in summary.failures]
-        previews = [job.previews.get(cloud) or job.preview(batch.alone(cloud)) for cloud in done]
+        done = [result for result in summary.clouds if Path(result.cloud) in previewed]
+        previews = [r.preview or job.preview(batch.alone(Path(r.cloud))) for r in done]
         write_text(folder / "report.html", run_page(summary, previews))
     return _unless_failed(summary)
 
@@ -124,7 +125,8 @@ def apply(
 
     The arguments and errors are those of `run`.
     """
-    opened, folder, where = Study.open(study), Path(out), Where(workers, scheduler)
+    where = Where(workers, scheduler)
+    opened, folder = Study.open(where.path(study)), where.path(out)
     output, loaded = Output(scores, classification, format, chunk_size), load_for(opened, model)
     outputs = _outputs(opened, folder, output, [], Path(model))
     made = sources_folder(Path(model)), sources_folder(folder / "model.json")
@@ -173,8 +175,11 @@ def predict(
 ) -> Outcome:
     """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
     keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit)
-    paths, where = clouds_named(clouds), Where(workers, scheduler)
-    return _unless_failed(predict_clouds(Path(model), paths, Path(out), keys, where, progress))
+    where = Where(workers, scheduler)
+    paths = [where.path(cloud) for cloud in clouds_named(clouds)]
+    return _unless_failed(
+        predict_clouds(Path(model), paths, where.path(out), keys, where, progress)
+    )
 
 
 def load_for(study: Study, model: AnyPath) -> Model:

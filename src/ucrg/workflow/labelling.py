@@ -83,7 +83,6 @@ class Labelling(Job):
     output: Output
     scoring: bool
     previewed: Mapping[Path, int] = field(default_factory=dict)
-    previews: dict[Path, Preview] = field(default_factory=dict)
 
     @property
     def rule(self) -> FusionRule:
@@ -115,9 +114,9 @@ class Labelling(Job):
         )
         added = self.output.columns(self.study.legend)
         write_cloud(task.output, aligned.scan.file, aligned.scan.axes, added, batches)
-        if tally.previewer:
-            self.previews[task.cloud] = tally.preview()
-        return tally.result(task.output).updated(sources=aligned.alignments)
+        return tally.result(task.output).updated(
+            sources=aligned.alignments, preview=tally.preview() if tally.previewer else None
+        )
 
     def preview(self, task: Task) -> Preview:
         """Decide a cloud of `previewed` without writing it."""

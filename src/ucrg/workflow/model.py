@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from ucrg._version import __version__
-from ucrg.align.arrays import pool_of
+from ucrg.align.arrays import pool_of, refuse_degrees
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import listing
@@ -86,7 +86,10 @@ class Model(Record):
     def _pool(
         self, scores: Mapping[str, ArrayLike], xyz: ArrayLike | None, height: ArrayLike | None
     ) -> Pool:
-        return pool_of(scores, self.sources, len(self.classes), xyz, height)
+        pool = pool_of(scores, self.sources, len(self.classes), xyz, height)
+        if self.fusion.needs_height:
+            refuse_degrees(pool)
+        return pool
 
     def explain(self) -> Explanation:
         """What was fitted, and why."""

@@ -53,6 +53,7 @@ def fit_plots(study: Study, options: Options, progress: Progress) -> tuple[Model
         raise study.fault(
             "its calibration clouds have no labelled point. Check label_field and ignore."
         )
+    progress.calibrated(readings, records)
     progress.begin(f"Fitting {options.chosen_method}")
     fusion = fit_fusion(calibration, legend.names, options)
     codes = tuple(legend.classes.values())

@@ -1,5 +1,10 @@
 """How a job tells its caller what it is doing. The library itself prints nothing."""
 
+from collections.abc import Mapping, Sequence
+
+from ucrg.core.reading import Reading
+from ucrg.evaluate.summary import Plot
+
 
 class Progress:
     """Override what you want to hear about."""
@@ -9,6 +14,9 @@ class Progress:
 
     def advance(self, done: int) -> None:
         """That many more are done."""
+
+    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
+        """The calibration clouds have been read, in this way."""
 
     def failed(self, message: str) -> None:
         """A query cloud failed; the job goes on."""

@@ -6,7 +6,7 @@ wide as the rule's reach, so that every point sees just what it would see in the
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,11 @@ class Heights:
         return self.terrain.height(xyz) if self.terrain else stated
 
 
+def _grounded(points: Points, terrain: Terrain | None) -> Points:
+    """`points` with their heights above `terrain`, if there is one, and else as they are."""
+    return replace(points, height=terrain.height(points.xyz)) if terrain else points
+
+
 @dataclass(frozen=True)
 class Streamer:
     """One cloud under one rule. `advance` is told of points as their results are found."""
@@ -76,24 +81,21 @@ class Streamer:
         """Each chunk of the cloud with its rows of results."""
         self.heights.see(self.margin.ground)
         most = min(REGION_POINTS, REGION_VALUES // max(self.width, 1))
+        pieces = ((c, Points(xyz, values, self.heights.stated(c))) for c, xyz, values in stream)
         if self.scan.file.count <= most:
-            return self._in_memory(list(stream))
-        step, sample = self.scan.file.count // _SAMPLED + 1, []
+            return self._in_memory(list(pieces))
+        step, sample, seen = self.scan.file.count // _SAMPLED + 1, [], 0
         for xyz in map(self.scan.xyz, self.scan.file.coordinate_chunks(self.size)):
             self.heights.see(xyz)
-            sample.append(finite(xyz[::step].copy()))
-        pieces = ((chunk, self._points(chunk, xyz, values)) for chunk, xyz, values in stream)
+            sample.append(finite(xyz[-seen % step :: step].copy()))
+            seen += len(xyz)
         if not self.rule.reach:
-            return self._decided(self.rule.among(()), pieces)
+            terrain = self.heights.terrain
+            return self._decided(
+                self.rule.among(()), ((c, _grounded(p, terrain)) for c, p in pieces)
+            )
         regions = Regions(np.concatenate(sample), most / step, narrowest=self.rule.reach / 2)
         return self._on_disk(regions, (points for _, points in pieces))
-
-    def _points(self, chunk: Chunk, xyz: Array, values: Array) -> Points:
-        return Points(xyz, values, self.heights.settled(xyz, self.heights.stated(chunk)))
-
-    def _neighbours(self) -> list[Points]:
-        settled = self.heights.settled
-        return [Points(p.xyz, p.values, settled(p.xyz, p.height)) for p in self.margin.points]
 
     def _decided(
         self, decide: Callable[[Points], Array], pieces: Iterable[tuple[Chunk, Points]]
@@ -102,18 +104,18 @@ class Streamer:
             yield chunk, decide(points)
             self.advance(len(points))
 
-    def _in_memory(self, held: list[tuple[Chunk, Array, Array]]) -> Iterator[tuple[Chunk, Array]]:
-        for _, xyz, _ in held:
-            self.heights.see(xyz)
-        pieces = [(chunk, self._points(chunk, xyz, values)) for chunk, xyz, values in held]
-        decide = self.rule.among([*(points for _, points in pieces), *self._neighbours()])
-        return self._decided(decide, pieces)
+    def _in_memory(self, pieces: list[tuple[Chunk, Points]]) -> Iterator[tuple[Chunk, Array]]:
+        for _, points in pieces:
+            self.heights.see(points.xyz)
+        pieces = [(chunk, _grounded(points, self.heights.terrain)) for chunk, points in pieces]
+        near = (_grounded(points, self.heights.terrain) for points in self.margin.points)
+        return self._decided(self.rule.among(chain((p for _, p in pieces), near)), pieces)
 
     def _on_disk(self, regions: Regions, pieces: Iterable[Points]) -> Iterator[tuple[Chunk, Array]]:
         self.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             own, near, results = (_Spill(Path(folder), name) for name in ("own", "near", "results"))
-            tagged = chain(((p, True) for p in pieces), ((p, False) for p in self._neighbours()))
+            tagged = chain(((p, True) for p in pieces), ((p, False) for p in self.margin.points))
             for points, is_own in tagged:
                 records, home = points.packed(), regions.of(points.xyz)
                 for region, rows in regions.members(points.xyz, self.rule.reach):
@@ -122,10 +124,12 @@ class Streamer:
                     near.append(region, records.take(rows[~inside], axis=0))
 
             def work(region: int) -> None:
-                pieces = map(Points.unpacked, chain(own.all(region), near.all(region)))
-                decide = self.rule.among(pieces)
+                whole = self.heights.terrain
+                terrain = whole and whole.part(regions.boxes[region], self.rule.reach)
+                everything = chain(own.all(region), near.all(region))
+                decide = self.rule.among(_grounded(Points.unpacked(r), terrain) for r in everything)
                 for records in own.all(region):
-                    results.append(region, decide(Points.unpacked(records)))
+                    results.append(region, decide(_grounded(Points.unpacked(records), terrain)))
                     self.advance(len(records))
                 own.drop(region)
                 near.drop(region)

@@ -10,6 +10,7 @@ from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array, finite
 from ucrg.core.points import Points
 from ucrg.geometry import terrain
+from ucrg.geometry.regions import over
 from ucrg.io.atomic import replacing
 from ucrg.io.base import CHUNK
 from ucrg.workflow.streaming import Heights, Margin, Stream
@@ -19,7 +20,7 @@ def footprint(scan: Scan) -> Array:
     """(2, 2) the least and greatest x and y in metres: from the header if that can be believed."""
     if (stated := scan.file.bounds) is not None:
         box = (stated * scan.units.scale)[:, :2]
-        if _within(finite(scan.first_points()), box, 0.1).all():
+        if over(finite(scan.first_points()), box, 0.1).all():
             return box
     box = np.array([[np.inf] * 2, [-np.inf] * 2])
     for chunk in scan.file.coordinate_chunks(CHUNK):
@@ -50,7 +51,7 @@ class Rim:
         with replacing(self.path, durable=False) as out:
             for chunk, xyz, values in stream:
                 heights.see(xyz)
-                rows = np.flatnonzero(np.any([_within(xyz, box, reach) for box in boxes], axis=0))
+                rows = np.flatnonzero(np.any([over(xyz, box, reach) for box in boxes], axis=0))
                 np.save(out, Points(xyz, values, heights.stated(chunk)).take(rows).packed())
             np.save(out, heights.terrain.essentials() if heights.terrain else np.empty((0, 3)))
 
@@ -62,13 +63,7 @@ def margin_around(box: Array, rims: Sequence[Rim], reach: float) -> Margin:
         with rim.path.open("rb") as file:
             while (records := np.load(file)).dtype == np.float32:  # The ground comes last.
                 piece = Points.unpacked(records)
-                near = piece.take(np.flatnonzero(_within(piece.xyz, box, reach)))
+                near = piece.take(np.flatnonzero(over(piece.xyz, box, reach)))
                 points += [near] if reach and len(near) else []
-            ground.append(records[_within(records, box, reach + terrain.REACH)])
+            ground.append(records[over(records, box, reach + terrain.REACH)])
     return Margin(points, np.concatenate(ground))
-
-
-def _within(xyz: Array, box: Array, reach: float) -> Array:
-    x, y = xyz[:, 0], xyz[:, 1]
-    (west, south), (east, north) = box[0] - reach, box[1] + reach
-    return (x >= west) & (x <= east) & (y >= south) & (y <= north)

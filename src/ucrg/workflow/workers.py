@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ucrg.core.errors import UcrgError, needing
@@ -32,6 +33,10 @@ class Where:
     def __post_init__(self) -> None:
         if self.workers < 1 or (self.scheduler and self.workers > 1):
             raise UcrgError("give either a number of workers, 1 or more, or a scheduler; not both.")
+
+    def path(self, path: str | os.PathLike[str]) -> Path:
+        """`path` as a worker will find it: on a cluster, its working directory is its own."""
+        return Path(path).absolute() if self.scheduler else Path(path)
 
     @property
     def is_here(self) -> bool:

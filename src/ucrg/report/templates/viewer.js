@@ -172,7 +172,7 @@
     [camera.yaw, camera.pitch] = VIEWS[view];
     const { right, up } = axes();
     camera.target = [0, 0, 0];
-    camera.zoom = ((view === "3D" ? 1 : 0.92) * Math.hypot(...cloud.size, 1e-3)) / Math.max(extent(right) / 1.1, extent(up));
+    camera.zoom = (0.94 * Math.hypot(...cloud.size, 1e-3)) / Math.max(extent(right) / 1.1, extent(up));
     redraw();
   }
 
