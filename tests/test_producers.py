@@ -444,6 +444,7 @@ def test_init_drafts_a_study_that_runs(tmp_path):
         )
     assert command("init", tmp_path).exit_code == 0
     text = (tmp_path / "ucrg.toml").read_text()
+    assert "No model's output" not in text
     for code, name in zip(CODES, NAMES, strict=True):
         text = text.replace(f"class_{code}", name)
     (tmp_path / "ucrg.toml").write_text(text)

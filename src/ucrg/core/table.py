@@ -18,7 +18,8 @@ class Table(Record):
     def holds_words(self, column: int) -> bool:
         """Whether a column reads better set to the left."""
         return column < self.keys or all(
-            row[column] is None or (isinstance(row[column], str) and str(row[column])[:1].isalpha())
+            row[column] is None
+            or (isinstance(row[column], str) and any(map(str.isalpha, str(row[column]))))
             for row in self.rows
         )
 

@@ -75,7 +75,7 @@ def init(
     lines = [*draft.classes(plots), *draft.clouds(plots, others)]
     for source in map(Path, sources or guessed):
         lines += draft.source(source, clouds, required=bool(sources))
-    if not any(line.startswith("[sources.") for line in lines):
+    if not any(line.startswith("\n[sources.") for line in lines):
         lines += ["", "# No model's output was found. Add a table like this for each:"]
         lines += ["# [sources.kpconv]", '# path = "kpconv/{name}.ply"']
     write_text(path, "\n".join(lines) + "\n")

@@ -82,7 +82,10 @@ class SourceMaker:
                 files[Path(cloud)].unlink(missing_ok=True)
             listed = {os.path.abspath(c): os.path.abspath(f) for c, f in files.items()}  # noqa: PTH100
             sources[name] = Source(
-                files=listed, weight=spec.weight, classes=spec.classes, check_mapping=False
+                files=listed,
+                weight=spec.weight,
+                classes=spec.classes,
+                check_mapping=spec.check_mapping and spec.model not in KINDS,
             )
         return Study(study.path, study.file.updated(sources=sources))
 

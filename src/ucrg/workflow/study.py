@@ -209,7 +209,11 @@ class Study:
         return layouts
 
     def _by_name(self, source: str, classes: Sequence[str]) -> dict[str, str]:
-        if strange := [name for name in classes if not find(name, self.legend.names)]:
+        """Its columns' classes. If all of them were renamed, they are taken in order."""
+        strange = [name for name in classes if not find(name, self.legend.names)]
+        if len(strange) == len(classes) == len(self.legend):
+            return {}
+        if strange:
             raise self.fault(
                 f"source '{source}' was trained on the classes {listing(classes)}, and the study "
                 f"has no '{strange[0]}'. Say what each of its columns means with classes."

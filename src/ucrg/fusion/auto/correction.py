@@ -109,15 +109,20 @@ def with_crowding(doubt: Array, crowding: Array) -> Array:
     return np.column_stack([doubt[:, :2], distance])
 
 
+def familiarity(doubt: Array) -> Array:
+    """(N,) from 1, where the features are like the calibration's, down to 0."""
+    return _falling(doubt[:, 2], _NEAR, _FAR)
+
+
 def trust(doubt: Array, regional: bool) -> Array:
     """(N,) from 1, where the correction is as good as on the calibration, down to 0.
 
     One point's doubt says little. Without a region to average it over, only a large correction is
     trusted: a small one is as likely to be a habit of the calibration plot.
     """
-    noise, signal, distance = doubt.T
+    noise, signal, _ = doubt.T
     agreed = _falling(noise / (signal + 1e-3), _FULL_TRUST, _NO_TRUST)
-    trusted = agreed * _falling(distance, _NEAR, _FAR)
+    trusted = agreed * familiarity(doubt)
     return trusted if regional else trusted * (1 - _falling(signal, _SMALL, _LARGE))
 
 

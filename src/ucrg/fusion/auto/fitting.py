@@ -25,6 +25,7 @@ _SOFT = Setting(temperature=0.15, gap_threshold=0)
 _DENSITIES = {1.0: 32_000, 0.25: 8_000, 0.06: 4_000}  # Share of points kept: examples drawn.
 _ENOUGH_LABELS = 100
 _SHARES = (0.0, 0.4, 0.75)
+# The widest neighbourhood informs the correction, but smoothing over it travels badly.
 _SMOOTHINGS = np.array(
     [
         [0.4, 0.2, 0.2, 0.2, 0],  # The default: the evidence starts out in its favour.
@@ -33,7 +34,6 @@ _SMOOTHINGS = np.array(
         [0.5, 0.5, 0, 0, 0],
         [0.5, 0.25, 0.25, 0, 0],
         [0.25, 0.25, 0.25, 0.25, 0],
-        [0.2, 0.2, 0.2, 0.2, 0.2],
     ]
 )
 

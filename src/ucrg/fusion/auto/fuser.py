@@ -13,7 +13,14 @@ from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
 from ucrg.core.record import Floats, Record, expect_shape
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
-from ucrg.fusion.auto.correction import Correction, Doubts, is_unfamiliar, trust, with_crowding
+from ucrg.fusion.auto.correction import (
+    Correction,
+    Doubts,
+    familiarity,
+    is_unfamiliar,
+    trust,
+    with_crowding,
+)
 from ucrg.fusion.fuser import Decider, Fuser
 from ucrg.fusion.gate import Gate, Setting
 from ucrg.geometry.cells import cell_keys
@@ -126,6 +133,8 @@ class Auto(Fuser):
         doubt = (
             opinion.doubt if doubts is None or xyz is None else doubts.around(xyz, opinion.doubt)
         )
+        # Far from the calibration, even its smoothing is a guess.
+        base = blend(context.means[0], base, familiarity(doubt))
         scores = blend(base, opinion.scores, self.share * trust(doubt, bool(doubts)))
         return scores, is_unfamiliar(doubt, bool(doubts), self.usual_noise)
 
