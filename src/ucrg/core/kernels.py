@@ -5,9 +5,10 @@ own thread pool, that is safe to call from several threads and after a fork, and
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from contextlib import contextmanager
+from itertools import islice, pairwise
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,16 +18,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def leaf(function: Function) -> Function:
     """A kernel that allocates nothing, and so is spared the reference counting of its arrays."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+def summing(function: Function) -> Function:
+    """A kernel that may add numbers up in any order, so that its sums vectorise."""
+    return cast(Function, numba.njit(**_OPTIONS, fastmath={"reassoc"})(function))
 
 
 def inlined(function: Function) -> Function:
@@ -75,3 +82,21 @@ def map_spans(work: Callable[[int, int], Result], count: int, least: int = 16_38
     spans = threads * min(max(count // (4 * least * threads), 1), 4)
     edges = [count * span // spans for span in range(spans + 1)]
     return map_threads(lambda span: work(*span), pairwise(edges))
+
+
+@contextmanager
+def ahead(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
+    """`items`, each made in another thread while the one before it is being used."""
+    source = iter(items)
+    if thread_count() == 1:
+        yield source
+        return
+
+    def prefetched() -> Iterator[Item]:
+        coming = executor.submit(list, islice(source, 1))
+        while arrived := coming.result():
+            coming = executor.submit(list, islice(source, 1))
+            yield arrived.pop()
+
+    with ThreadPoolExecutor(1) as executor:
+        yield prefetched()

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from ucrg.core.arrays import Array
 from ucrg.core.calibration import Calibration
-from ucrg.core.kernels import kernel, map_spans
+from ucrg.core.kernels import map_spans, summing
 from ucrg.core.record import Floats, expect_shape
 from ucrg.fusion.gate import winner_takes_all
 from ucrg.fusion.reliability import Reliability
@@ -104,19 +104,21 @@ class FusedLoss:
         return sum(loss for loss, _ in parts) / count, by_weight.sum(axis=0) / count
 
 
-@kernel
+@summing
 def _nll(q: Array, labels: Array, set_of: Array, tables: Array) -> tuple[float, Array]:
     loss, gradient = 0.0, np.zeros(tables.shape)
+    flat_q = q.reshape(len(q), q.shape[1] * q.shape[2])
+    flat_tables, flat_gradient = tables.reshape(len(tables), -1), gradient.reshape(len(tables), -1)
     for i in range(len(q)):
-        p, y, total, true = set_of[i], labels[i], _FLOOR, _FLOOR
+        p, y, total, true = np.uint64(set_of[i]), labels[i], _FLOOR, _FLOOR
+        for j in range(flat_q.shape[1]):
+            total += flat_tables[p, j] * flat_q[i, j]
         for s in range(q.shape[1]):
             true += tables[p, s, y] * q[i, s, y]
-            for c in range(q.shape[2]):
-                total += tables[p, s, c] * q[i, s, c]
         loss -= np.log(true / total)
         per_total, per_true = 1 / total, 1 / true
+        for j in range(flat_q.shape[1]):
+            flat_gradient[p, j] += flat_q[i, j] * per_total
         for s in range(q.shape[1]):
             gradient[p, s, y] -= q[i, s, y] * per_true
-            for c in range(q.shape[2]):
-                gradient[p, s, c] += q[i, s, c] * per_total
     return loss, gradient

@@ -5,7 +5,7 @@ import numpy as np
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.kernels import inlined, kernel, leaf
 
-_BLOCK = 1040  # Points weighed together. Not a power of two, whose rows would collide in cache.
+_BLOCK = 576  # Points weighed together: few enough to stay in cache, and not a power of two.
 _CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
 _TINY, _HUGE = np.float32(1e-30), np.float32(1e30)
 _TIED = 1 - 1e-14
@@ -28,7 +28,7 @@ def fuse(
     `fused` are filled unless they are empty.
     """
     count, k = scores[0].shape
-    q = np.ones((len(scores), k * _BLOCK), np.float32)
+    q = np.ones((len(scores), (k + 1) * _BLOCK), np.float32)
     g, work = np.empty((k, _BLOCK), np.float32), np.empty((2, _BLOCK), np.float32)
     complete, best = np.empty(_BLOCK, np.bool_), np.empty(_BLOCK, np.uint8)
     exact = np.empty((2, k))
@@ -75,7 +75,7 @@ def _load(rows: Array, k: int, q: Array, complete: Array) -> None:
     elif k == 5:
         _load_width(rows, 5, q, complete)
     else:
-        _load_width(rows, k, q, complete)
+        _load_wide(rows, k, q, complete)
 
 
 @inlined
@@ -89,6 +89,28 @@ def _load_width(rows: Array, k: int, q: Array, complete: Array) -> None:
         scale = np.float32(1) / total
         for c in range(k):
             q[np.uint64(c * _BLOCK + i)] = rows[np.uint64(i * k + c)] * scale
+
+
+@inlined
+def _load_wide(rows: Array, k: int, q: Array, complete: Array) -> None:
+    """Turn the rows first, so that all the arithmetic runs along columns. Row k is the totals."""
+    n, totals = len(rows) // k, q[k * _BLOCK :]
+    for i in range(_BLOCK):
+        totals[i] = 0
+    for c in range(k):
+        column = q[c * _BLOCK :]
+        for i in range(n):
+            column[i] = rows[np.uint64(i * k + c)]
+        for i in range(_BLOCK):
+            totals[i] += column[i] if column[i] >= 0 else _HUGE
+    for i in range(n):
+        complete[i] &= (totals[i] > _TINY) & (totals[i] < _HUGE)
+    for i in range(_BLOCK):
+        totals[i] = np.float32(1) / totals[i]
+    for c in range(k):
+        column = q[c * _BLOCK :]
+        for i in range(_BLOCK):
+            column[i] *= totals[i]
 
 
 @leaf

@@ -15,7 +15,7 @@ class Cells:
 
     def _make_room(self, room: int) -> None:
         room = 1 << int(room).bit_length()
-        self._keys, self.slots = np.empty((room, 3), np.int64), np.full(2 * room, -1, np.int32)
+        self._keys, self.slots = np.empty((room, 3), np.int64), np.full(4 * room, -1, np.int32)
 
     def __len__(self) -> int:
         return self._count

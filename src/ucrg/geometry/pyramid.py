@@ -16,6 +16,7 @@ from ucrg.geometry.voxels import Sites
 
 Real = np.float32
 Moments = tuple[Real, ...]
+_Work = tuple[Array, Array, Array]
 MOMENTS = 10
 """Columns of a level's sums before the values: the count, 3 first and 6 second moments."""
 _NOTHING: Moments = (np.float32(0),) * MOMENTS
@@ -50,9 +51,11 @@ class Pyramid:
     def around(self, xyz: Array) -> Array:
         """(levels, MOMENTS + C, N) sums about each point, in units of each level's voxel."""
         xyz = for_kernel(xyz, np.float64)
-        out = np.zeros((len(self.sizes), self._levels[0][1].shape[1], len(xyz)), np.float32)
+        out = np.empty((len(self.sizes), self._levels[0][1].shape[1], len(xyz)), np.float32)
         for size, (cells, sums), own in zip(self.sizes, self._levels, out, strict=True):
-            _around(cells.slots, cells.keys, sums, size, xyz, np.empty((8, 2), np.int64), own)
+            cubes, corners = np.full((64, 4), 1 << 62), np.empty((64, 8, 2), np.int64)
+            work = cubes, corners, np.empty(len(own) - MOMENTS, Real)
+            _around(cells.slots, cells.keys, sums, size, xyz, work, own)
         return out
 
 
@@ -103,25 +106,37 @@ def _merge(keys: Array, sums: Array, parents: Array, out: Array) -> None:
 
 @leaf
 def _around(
-    slots: Array, keys: Array, sums: Array, size: float, xyz: Array, corners: Array, out: Array
+    slots: Array, keys: Array, sums: Array, size: float, xyz: Array, work: _Work, out: Array
 ) -> None:
-    last, found, one = (1 << 62, 0, 0), 0, np.float32(1)
+    """A point lies in a cube of eight voxel centres, which nearby points share.
+
+    So the last few `cubes` are remembered, with their occupied `corners`. Trees may split on the
+    exact zeros that a lone site gets here, so another order of the sums would change saved models.
+    """
+    cubes, corners, values = work
+    one = Real(1)
     for i in range(len(xyz)):
         u, v, w = xyz[i, 0] / size - 0.5, xyz[i, 1] / size - 0.5, xyz[i, 2] / size - 0.5
         a, b, c = int(np.floor(u)), int(np.floor(v)), int(np.floor(w))
-        if (a, b, c) != last:  # Points in order often share their corners.
-            last, found = (a, b, c), 0
+        at = np.uint64((a & 3) << 4 | (b & 3) << 2 | c & 3)
+        if (cubes[at, 0] != a) | (cubes[at, 1] != b) | (cubes[at, 2] != c):
+            found = 0
             for j in range(8):
                 n = slots[slot_of(slots, keys, a + (j >> 2), b + (j >> 1 & 1), c + (j & 1))]
-                corners[found, 0], corners[found, 1] = n, j
+                corners[at, found, 0], corners[at, found, 1] = n, j
                 found += n >= 0
-        moments, dx, dy, dz = _NOTHING, np.float32(a - u), np.float32(b - v), np.float32(c - w)
-        for corner in range(found):
-            n, j = np.uint64(corners[corner, 0]), corners[corner, 1]
-            x, y, z = dx + np.float32(j >> 2), dy + np.float32(j >> 1 & 1), dz + np.float32(j & 1)
+            cubes[at, 0], cubes[at, 1], cubes[at, 2], cubes[at, 3] = a, b, c, found
+        moments, dx, dy, dz = _NOTHING, Real(a - u), Real(b - v), Real(c - w)
+        for k in range(len(values)):
+            values[k] = 0
+        for corner in range(cubes[at, 3]):
+            n, j = np.uint64(corners[at, corner, 0]), corners[at, corner, 1]
+            x, y, z = dx + Real(j >> 2), dy + Real(j >> 1 & 1), dz + Real(j & 1)
             weight = (one - abs(x)) * (one - abs(y)) * (one - abs(z))
             moments = _plus_moved(moments, sums, n, weight, x, y, z)
-            for column in range(MOMENTS, sums.shape[1]):
-                out[column, i] += weight * sums[n, column]
-        for column in range(MOMENTS):
-            out[column, i] = moments[column]
+            for k in range(len(values)):
+                values[k] += weight * sums[n, np.uint64(MOMENTS + k)]
+        for k in range(MOMENTS):
+            out[k, i] = moments[k]
+        for k in range(len(values)):
+            out[np.uint64(MOMENTS + k), i] = values[k]
