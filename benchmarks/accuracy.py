@@ -10,7 +10,7 @@ from benchmarks.episodes import VARIANTS, episodes, fitted, gains
 from ucrg.core.calibration import Calibration
 from ucrg.core.pool import Pool
 from ucrg.evaluate.protocols import leave_one_plot
-from ucrg.fusion.auto import fuser
+from ucrg.fusion.auto import correction
 
 
 def _table(first, *columns):
@@ -53,11 +53,11 @@ def confidence():
 
 def ablation():
     def always_trusting(auto, episode):
-        trust, fuser.trust = fuser.trust, lambda doubt, _: np.ones(len(doubt))
+        trust, correction.trust = correction.trust, lambda doubt, _: np.ones(len(doubt))
         try:
             return episode.confusion(auto.label)
         finally:
-            fuser.trust = trust
+            correction.trust = trust
 
     unsmoothed = np.eye(5)[0]
     stages = {

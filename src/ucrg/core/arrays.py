@@ -31,3 +31,12 @@ def has_position(xyz: Array) -> Array:
 def for_kernel(array: Array, dtype: type | None = None) -> Array:
     """Contiguous and writable, so that a kernel is compiled for one kind of array only."""
     return np.require(array, dtype, ("C", "W"))
+
+
+def evenly(array: Array, most: int) -> Array:
+    """Up to `most` rows, at equal steps."""
+    return array[:: len(array) // most + 1]
+
+
+def in_blocks(array: Array, size: int) -> list[Array]:
+    return [array[first : first + size] for first in range(0, len(array), size)]

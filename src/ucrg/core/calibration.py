@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.confusion import Confusion
 from ucrg.core.kernels import kernel, map_threads
 from ucrg.core.pool import Pool
@@ -55,6 +55,12 @@ class Calibration:
         """Without the points that count nowhere."""
         rows = np.flatnonzero(self.labels != NO_CLASS)
         return self if len(rows) == len(self.labels) else self.take(rows)
+
+    def located(self) -> "Calibration":
+        """Without the points whose coordinates are NaN."""
+        if self.pool.xyz is None or np.isfinite(self.pool.xyz).all():
+            return self
+        return self.take(np.flatnonzero(has_position(self.pool.xyz)))
 
     def confusion(self, predicted: Array) -> Confusion:
         """How the (N,) `predicted` class indices compare with the labels."""

@@ -1,11 +1,15 @@
 """Cutting a large cloud into boxes of about equal numbers of points."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, for_kernel
+from ucrg.core.kernels import kernel
+
+SAMPLED = 200_000
+"""Points of a large cloud from which its regions are planned."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,25 @@ class Regions:
         return numbers
 
 
-def over(xyz: Array, box: Array, margin: float) -> Array:
-    """(N,) whether each point lies within `margin` of `box`, seen from above."""
-    x, y = xyz[:, 0], xyz[:, 1]
-    (west, south), (east, north) = box[0, :2] - margin, box[1, :2] + margin
-    return (x >= west) & (x <= east) & (y >= south) & (y <= north)
+def over(xyz: Array, boxes: Sequence[Array] | Array, margin: float) -> Array:
+    """(N,) whether each point lies within `margin` of a box, or any of several, seen from above."""
+    corners = np.asarray(boxes)[..., :2].reshape(-1, 2, 2) + np.array([[-margin], [margin]])
+    return _over(for_kernel(xyz, np.float64), corners)
+
+
+def near(boxes: Sequence[Array] | Array, box: Array, margin: float) -> list[int]:
+    """Which of `boxes` come within `margin` of `box`, seen from above."""
+    corners, (low, high) = np.asarray(boxes)[:, :, :2], box[:, :2]
+    touching = (corners[:, 0] <= high + margin) & (corners[:, 1] >= low - margin)
+    return np.flatnonzero(touching.all(axis=1)).tolist()
+
+
+@kernel
+def _over(xyz: Array, corners: Array) -> Array:
+    found = np.zeros(len(xyz), np.bool_)
+    for box in corners:
+        west, south, east, north = box[0, 0], box[0, 1], box[1, 0], box[1, 1]
+        for i in range(len(xyz)):
+            x, y = xyz[i, 0], xyz[i, 1]
+            found[i] |= (x >= west) & (x <= east) & (y >= south) & (y <= north)
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import kernel, lowest_set_bit, thread_count
+from ucrg.core.kernels import kernel, lowest_set_bit
 from ucrg.core.record import PackedFloats, PackedIndices, Record, expect_shape
 
 MOST_LEAVES = 32
@@ -91,7 +91,7 @@ def train_trees(
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": thread_count(),
+        "num_threads": 1,  # OpenMP's threads spin, and crawl when anything shares their cores.
         "verbose": -1,
     }
     start = None if offsets is None else offsets.T

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, evenly
 from ucrg.core.record import Record
 from ucrg.geometry.pyramid import MOMENTS, Pyramid
 from ucrg.geometry.voxels import thin
@@ -80,9 +80,8 @@ class Correction(Record):
         doubt = np.zeros((base.shape[1], 3), np.float32)
         doubt[:, 0], doubt[:, 1] = _apart(one, other), _apart(scores, base)
         if distance:
-            doubt[:, 2] = np.minimum(
-                np.square(self.whitener.logits(features)).mean(axis=0), 2 * _FAR
-            )
+            whitened = self.whitener.logits(features)
+            doubt[:, 2] = np.minimum(np.square(whitened).mean(axis=0), 2 * _FAR)
         return Opinion(scores, doubt)
 
 
@@ -126,6 +125,16 @@ def trust(doubt: Array, regional: bool) -> Array:
     return trusted if regional else trusted * (1 - _falling(signal, _SMALL, _LARGE))
 
 
+def blended(own: Array, base: Array, opinion: Opinion, share: float, regional: bool) -> Array:
+    """(K, N) from the gate's `own` scores toward the smoothed `base`, and on toward the `opinion`.
+
+    Far from the calibration even its smoothing is a guess, so that fades too.
+    """
+    base = own + familiarity(opinion.doubt).astype(np.float32) * (base - own)
+    say = share * trust(opinion.doubt, regional)
+    return base + say.astype(np.float32) * (opinion.scores - base)
+
+
 def is_unfamiliar(doubt: Array, regional: bool, usual_noise: float) -> Array:
     """(N,) where trust is low for a reason that the calibration did not show."""
     torn = (doubt[:, 0] > 1.5 * usual_noise) & (trust(doubt, regional) < 0.5)
@@ -148,7 +157,7 @@ def _apart(one: Array, other: Array) -> Array:
 def _whitener(features: Array, standardiser: Network) -> Network:
     """The Mahalanobis transform, on at most 64 principal axes."""
     x = (features - standardiser.centre[:, None]) / standardiser.spread[:, None]
-    x = np.clip(x[:, :: x.shape[1] // 10_000 + 1], -5, 5).astype(np.float64)
+    x = np.clip(evenly(x.T, 10_000).T, -5, 5).astype(np.float64)
     variances, axes = (part[..., -64:] for part in np.linalg.eigh(x @ x.T / x.shape[1]))
     matrix = (axes / np.sqrt(variances + 0.05)).T
     matrix /= np.sqrt(np.quantile(np.square(matrix @ x).mean(axis=0), 0.9)) + 1e-6

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array, has_position
+from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
+from ucrg.core.kernels import map_threads
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe
-from ucrg.fusion.auto.correction import Correction, Doubts, trust
-from ucrg.fusion.auto.fuser import Auto, Evidence, blend, sharpened
+from ucrg.fusion.auto.correction import Correction, Doubts, Opinion, blended
+from ucrg.fusion.auto.fuser import Auto, Evidence, sharpened
 from ucrg.fusion.auto.sampling import FOLDS, bounded, folds
 from ucrg.fusion.gate import Setting
 from ucrg.fusion.tuning import tune
@@ -66,9 +67,7 @@ class _Examples:
 
 
 def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Auto:
-    calibration = bounded(calibration)
-    if (xyz := calibration.pool.xyz) is not None and not np.isfinite(xyz).all():
-        calibration = calibration.take(np.flatnonzero(has_position(xyz)))
+    calibration = bounded(calibration).located()
     if (calibration.labels == NO_CLASS).all():
         raise UcrgError("no labelled calibration point has coordinates. Use the method tuned.")
 
@@ -83,26 +82,31 @@ def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Au
 
     base = examples.context.smoothed(auto.smoothing)
     fold, held_out = folds(calibration)
-    corrected, doubt = _held_out(calibration, auto, examples, base, fold[examples.rows], seed)
-    trusted = trust(doubt, regional=bool(scales))
-    outcomes = [blend(base[:, : examples.real], corrected, share * trusted) for share in _SHARES]
+    correction, opinion = _corrections(examples, base, fold[examples.rows], seed)
+    real = calibration.take(examples.rows[: examples.real])
+    if scales:
+        _average_by_region(opinion.doubt, real, scales.voxel)
+    own, smoothed = examples.context.means[0, :, : examples.real], base[:, : examples.real]
+    outcomes = [
+        blended(own, smoothed, opinion, share, bool(scales)) if share else smoothed
+        for share in _SHARES
+    ]
     best = int(np.argmax([examples.miou(scores.argmax(axis=0)) for scores in outcomes]))
 
-    real = calibration.pool.take(examples.rows[: examples.real])
     source = int(auto.reliability.overall.argmax())
     evidence = Evidence(
         held_out=held_out,
         points=examples.real,
         best_source=source,
-        source=examples.miou(real.votes[source]),
-        tuned=examples.miou(auto.gates[0].label(real)),
+        source=examples.miou(real.pool.votes[source]),
+        tuned=examples.miou(auto.gates[0].label(real.pool)),
         smoothed=examples.miou(base.argmax(axis=0)),
         corrected=examples.miou(outcomes[best].argmax(axis=0)),
     )
     return auto.updated(
-        correction=examples.correction(base, np.arange(base.shape[1]), seed) if best else None,
+        correction=correction if best else None,
         share=_SHARES[best],
-        usual_noise=np.average(doubt[:, 0], weights=examples.stands_for[: examples.real]),
+        usual_noise=np.average(opinion.doubt[:, 0], weights=examples.stands_for[: examples.real]),
         sharpness=_sharpness(outcomes[best], examples),
         evidence=evidence,
     )
@@ -167,29 +171,28 @@ def _smoothing(examples: _Examples) -> Array:
     return weights @ _SMOOTHINGS / weights.sum()
 
 
-def _held_out(
-    calibration: Calibration, auto: Auto, examples: _Examples, base: Array, fold: Array, seed: int
-) -> tuple[Array, Array]:
-    """The corrected scores and the doubt at each real example, from learners blind to its fold."""
-    real = np.arange(examples.real)
-    corrected, doubt = base[:, real], np.zeros((len(real), 3), np.float32)
-    for held in range(FOLDS):
-        own, others = np.flatnonzero(fold[real] == held), np.flatnonzero(fold != held)
-        if len(own) and len(others):
-            correction = examples.correction(base, others, seed)
-            features = examples.context.features.take(own, axis=1)
-            opinion = correction.opinion(features, base.take(own, axis=1), distance=True)
-            corrected[:, own], doubt[own] = opinion.scores, opinion.doubt
-    if auto.scales and calibration.pool.xyz is not None:
-        xyz, plots = (
-            calibration.pool.xyz[examples.rows[real]],
-            calibration.plots[examples.rows[real]],
-        )
-        for own in (plots == plot for plot in np.unique(plots)):
-            doubt[own] = Doubts(xyz[own], doubt[own], auto.scales.voxel).around(
-                xyz[own], doubt[own]
-            )
-    return corrected, doubt
+def _corrections(
+    examples: _Examples, base: Array, fold: Array, seed: int
+) -> tuple[Correction, Opinion]:
+    """That of all examples; and at each real one, the opinion of learners blind to its `fold`."""
+    held = [f for f in range(FOLDS) if (fold[: examples.real] == f).any() and (fold != f).any()]
+    lessons = [np.arange(len(fold)), *(np.flatnonzero(fold != f) for f in held)]
+    whole, *blind = map_threads(lambda among: examples.correction(base, among, seed), lessons)
+
+    found = Opinion(base[:, : examples.real].copy(), np.zeros((examples.real, 3), np.float32))
+    for f, correction in zip(held, blind, strict=True):
+        own = np.flatnonzero(fold[: examples.real] == f)
+        features = examples.context.features.take(own, axis=1)
+        opinion = correction.opinion(features, base.take(own, axis=1), distance=True)
+        found.scores[:, own], found.doubt[own] = opinion.scores, opinion.doubt
+    return whole, found
+
+
+def _average_by_region(doubt: Array, examples: Calibration, voxel: float) -> None:
+    assert examples.pool.xyz is not None
+    for rows in examples.rows_by_plot():
+        xyz = examples.pool.xyz[rows]
+        doubt[rows] = Doubts(xyz, doubt[rows], voxel).around(xyz, doubt[rows])
 
 
 def _sharpness(scores: Array, examples: _Examples) -> float:

@@ -1,13 +1,13 @@
 """The fitted `auto`, and how it decides."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array, has_position
+from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
@@ -16,9 +16,9 @@ from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_
 from ucrg.fusion.auto.correction import (
     Correction,
     Doubts,
-    familiarity,
+    Opinion,
+    blended,
     is_unfamiliar,
-    trust,
     with_crowding,
 )
 from ucrg.fusion.fuser import Decider, Fuser
@@ -69,7 +69,7 @@ class Auto(Fuser):
             raise ValueError("the correction is for other sources or classes")
         return self
 
-    @property
+    @cached_property
     def gates(self) -> list[Gate]:
         return [Gate(reliability=self.reliability, setting=setting) for setting in self.settings]
 
@@ -130,13 +130,13 @@ class Auto(Fuser):
         if self.correction is None:
             return base, np.zeros(base.shape[1], bool)
         opinion = self.correction.opinion(context.features, base, distance=doubts is None)
-        doubt = (
-            opinion.doubt if doubts is None or xyz is None else doubts.around(xyz, opinion.doubt)
+        doubt, regional = opinion.doubt, doubts is not None
+        if doubts is not None and xyz is not None:
+            doubt = doubts.around(xyz, doubt)
+        scores = blended(
+            context.means[0], base, Opinion(opinion.scores, doubt), self.share, regional
         )
-        # Far from the calibration, even its smoothing is a guess.
-        base = blend(context.means[0], base, familiarity(doubt))
-        scores = blend(base, opinion.scores, self.share * trust(doubt, bool(doubts)))
-        return scores, is_unfamiliar(doubt, bool(doubts), self.usual_noise)
+        return scores, is_unfamiliar(doubt, regional, self.usual_noise)
 
     def _decide(self, pyramid: Pyramid | None, doubts: Doubts | None, pool: Pool) -> Decision:
         n, k = len(pool), pool.class_count
@@ -160,13 +160,8 @@ class Auto(Fuser):
             if not placed.all():
                 decide(np.flatnonzero(~placed), in_context=False)
                 order = order[placed[order]]
-        blocks = (order[first : first + _BLOCK] for first in range(0, len(order), _BLOCK))
-        map_threads(partial(decide, in_context=True), blocks)
+        map_threads(partial(decide, in_context=True), in_blocks(order, _BLOCK))
         return Decision(labels, confidence, shares, unfamiliar)
-
-
-def blend(base: Array, corrected: Array, amount: Array) -> Array:
-    return base + amount.astype(np.float32) * (corrected - base)
 
 
 def sharpened(scores: Array, power: float) -> Array:

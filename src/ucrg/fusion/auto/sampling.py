@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, evenly, in_blocks
 from ucrg.core.calibration import Calibration
-from ucrg.geometry.blocks import SAMPLED, Blocks
-from ucrg.geometry.regions import Regions
+from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.regions import SAMPLED, Regions
 
 FOLDS = 3
 _BLOCKS = 18
@@ -28,10 +28,9 @@ def bounded(calibration: Calibration) -> Calibration:
         return calibration.take(np.flatnonzero(calibration.sample(share, seed=0)))
     kept = []
     for rows in calibration.rows_by_plot():
-        some = rows[:: len(rows) // SAMPLED + 1]
+        some = evenly(rows, SAMPLED)
         blocks = Blocks(pool.xyz[some], calibration.labels[some], len(rows), int(share * len(rows)))
-        parts = np.array_split(rows, len(rows) // 1_000_000 + 1)
-        kept += [part[blocks.rows(pool.xyz[part])] for part in parts]
+        kept += [part[blocks.rows(pool.xyz[part])] for part in in_blocks(rows, 1_000_000)]
     return calibration.take(np.concatenate(kept))
 
 
@@ -47,5 +46,5 @@ def folds(calibration: Calibration) -> tuple[Array, Literal["plots", "blocks", "
         return fold_of[calibration.plots], "plots"
     if (xyz := calibration.pool.xyz) is None:
         return np.arange(len(labelled)) * _BLOCKS // len(labelled) % FOLDS, "points"
-    some = xyz[labelled][:: labelled.sum() // SAMPLED + 1]
+    some = evenly(xyz[labelled], SAMPLED)
     return Regions(some, len(some) / _BLOCKS).of(xyz) % FOLDS, "blocks"
