@@ -39,7 +39,7 @@ def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkey
 @pytest.mark.parametrize("method", ["shared", "auto"])
 def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method):
     monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 40_000)
-    monkeypatch.setattr("ucrg.workflow.streaming._SAMPLED", 5000)
+    monkeypatch.setattr("ucrg.workflow.streaming.SAMPLED", 5000)
     ucrg.run(study, tmp_path / "warm", method, report=False)
     peaks = []
     for copies in (25, 100):

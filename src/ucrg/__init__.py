@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from ucrg.workflow.evaluating import score as score
     from ucrg.workflow.jobs import apply as apply
     from ucrg.workflow.jobs import fit_study as fit_study
-    from ucrg.workflow.jobs import predict as predict
     from ucrg.workflow.jobs import run as run
-    from ucrg.workflow.jobs import train as train
     from ucrg.workflow.model import Model as Model
     from ucrg.workflow.model import load as load
     from ucrg.workflow.plotting import plot as plot
+    from ucrg.workflow.predicting import predict as predict
     from ucrg.workflow.progress import Progress as Progress
+    from ucrg.workflow.training import train as train
 
 _HOMES = {
     "core.arrays": ["NO_CLASS"],
@@ -39,10 +39,12 @@ _HOMES = {
     "workflow.checking": ["check"],
     "workflow.comparing": ["compare", "select"],
     "workflow.evaluating": ["score"],
-    "workflow.jobs": ["apply", "fit_study", "predict", "run", "train"],
+    "workflow.jobs": ["apply", "fit_study", "run"],
     "workflow.model": ["Model", "load"],
     "workflow.plotting": ["plot"],
+    "workflow.predicting": ["predict"],
     "workflow.progress": ["Progress"],
+    "workflow.training": ["train"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = ["__version__", *_HOME_OF]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, evenly
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import MAX_CLASSES, translate
 from ucrg.core.pool import Pool
-from ucrg.core.reading import Reading, cannot_be_logits, has_negatives, softmax
+from ucrg.core.reading import Reading, cannot_be_logits, from_logits, has_negatives
 from ucrg.geometry.spacing import looks_like_degrees
 
 
@@ -88,7 +88,7 @@ def pool_of(
                 f"{name} has no negative score, but it was fitted on logits. Pass the same kind "
                 "of score as at fitting."
             )
-        tables.append(softmax(q) if reading.kind == "logits" else q)
+        tables.append(from_logits(q) if reading.kind == "logits" else q)
     return Pool(
         tuple(readings),
         tuple(tables),
@@ -99,5 +99,5 @@ def pool_of(
 
 def refuse_degrees(pool: Pool) -> None:
     """For a method that measures distances."""
-    if pool.xyz is not None and looks_like_degrees(pool.xyz[:: len(pool) // 10_000 + 1]):
+    if pool.xyz is not None and looks_like_degrees(evenly(pool.xyz, 10_000)):
         raise UcrgError("xyz looks like longitude and latitude, expected metres. Project it first.")

@@ -17,8 +17,8 @@ def complete(sources: Sequence[Grouped], class_count: int) -> tuple[Array, ...]:
     if all(list(groups) == every for groups, _ in sources):
         return tuple(scores for _, scores in sources)
     shares = [(groups, _shares(scores)) for groups, scores in sources]
-    evenly = [share @ _spreading(groups, class_count) for groups, share in shares]
-    divided = [_divide(source, shares, evenly) for source in range(len(shares))]
+    spread = [share @ _spreading(groups, class_count) for groups, share in shares]
+    divided = [_divide(source, shares, spread) for source in range(len(shares))]
 
     known = [sorted({c for group in groups for c in group}) for groups, _ in sources]
     whole = [q for q, own in zip(divided, known, strict=True) if len(own) == class_count]
@@ -33,17 +33,17 @@ def complete(sources: Sequence[Grouped], class_count: int) -> tuple[Array, ...]:
     return tuple(out)
 
 
-def _divide(source: int, shares: Sequence[Grouped], evenly: Sequence[Array]) -> Array:
-    """Split each coarse class as the sources that resolve it most finely do; else evenly."""
+def _divide(source: int, shares: Sequence[Grouped], spread: Sequence[Array]) -> Array:
+    """Split each coarse class as the sources that resolve it most finely do; else spread."""
     groups, share = shares[source]
-    out = np.zeros_like(evenly[source])
+    out = np.zeros_like(spread[source])
     for group, mass in zip(groups, share.T, strict=True):
         split = np.full((len(mass), len(group)), 1 / len(group), np.float32)
         pieces = [len({tuple(sorted({*g} & {*group})) for g in own} - {()}) for own, _ in shares]
         whole = [all(any(c in g for g in own) for c in group) for own, _ in shares]
         ranks = list(zip(whole, pieces, strict=True))
         for rank in sorted({rank for rank in ranks if rank[1] > 1}):  # The finest writes last.
-            finer = sum(q[:, group] for q, own in zip(evenly, ranks, strict=True) if own == rank)
+            finer = sum(q[:, group] for q, own in zip(spread, ranks, strict=True) if own == rank)
             split = np.where(_totals(np.asarray(finer)) > 0, _shares(np.asarray(finer)), split)
         out[:, group] += mass[:, None] * split
     return out

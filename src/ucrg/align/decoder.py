@@ -11,7 +11,7 @@ from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend, translate
-from ucrg.core.reading import Kind, Reading, cannot_be_logits, has_negatives, softmax
+from ucrg.core.reading import Kind, Reading, cannot_be_logits, from_logits, has_negatives
 
 _NO_VOTE = (-1, 255)
 
@@ -117,8 +117,8 @@ class Decoder:
         has_rest = self.layout.rest is not None
         if self.reading.kind == "logits":
             if has_rest:  # A lone logit is against zero, and a logit of 0 is an even chance.
-                return softmax(np.column_stack([values + 1, np.ones(len(values))]))
-            return softmax(values)
+                return from_logits(np.column_stack([values + 1, np.ones(len(values))]))
+            return from_logits(values)
         if not np.fmin.reduce(values, axis=None, initial=0) >= 0:
             raise self._contradiction("negative scores")
         if np.fmax.reduce(values, axis=None, initial=0) == np.inf:

@@ -6,7 +6,7 @@ from ucrg.align.layout import Layout
 from ucrg.align.rows import rounding
 from ucrg.align.scan import Located
 from ucrg.align.shift import find_shift
-from ucrg.core.arrays import Array, finite, has_position
+from ucrg.core.arrays import Array, evenly, finite, has_position
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.kdtree import KDTree
@@ -32,7 +32,7 @@ class Nearest:
         self._tree = KDTree(xyz)
         self._slack = float(np.linalg.norm(rounding(cloud.first_points(), source.first_points())))
 
-        gaps = self._tree.nearest(xyz[:: len(xyz) // 20_000 + 1], k=2)[0][:, 1]
+        gaps = self._tree.nearest(evenly(xyz, 20_000), k=2)[0][:, 1]
         typical, wide = np.quantile(gaps, [0.5, 0.995]) if len(xyz) > 1 else (0.0, 0.0)
         self._beside = typical + self._slack  # A voxel's centre is this near to one of its points.
         self.reach = reach or float(max(1.5 * typical, min(wide, 20 * typical)) + self._slack)

@@ -33,6 +33,10 @@ class Located:
         xyz = chunk.matrix(self.axes)
         return xyz if self.units == Units() else xyz * self.units.scale
 
+    def xyz_at(self, chunk: Chunk, rows: Array) -> Array:
+        """The same for a few of the chunk's points."""
+        return chunk.at(rows, self.axes) * self.units.scale
+
     def first_points(self) -> Array:
         return np.empty((0, 3)) if self.file.head is None else self.xyz(self.file.head)
 

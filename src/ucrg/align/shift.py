@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucrg.align.scan import Located
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, evenly, finite
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 
@@ -18,9 +18,9 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
     a fit that is clearly better than with no shift, and worse a little way off in any direction.
     """
     none = np.zeros(3)
-    first = _thinned(finite(cloud.first_points()), _PROBES)
+    first = evenly(finite(cloud.first_points()), _PROBES)
     distances = source.nearest(first, reach=reach)[0]
-    extent = np.ptp(_thinned(source.points, _PROBES), axis=0).max()
+    extent = np.ptp(evenly(source.points, _PROBES), axis=0).max()
     georeferenced = np.abs(source.points[0, :2]).max() > 100 * max(extent, 100)
     if not len(first) or (georeferenced and np.isfinite(distances).mean() > 0.5):
         return none
@@ -29,7 +29,7 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
 
     step = cloud.file.count // _SURVEYED + 1
     survey = finite(np.concatenate([cloud.xyz(c)[::step].copy() for c in cloud.file.chunks()]))
-    probes, points = _thinned(survey, _PROBES), _thinned(source.points, _SURVEYED)
+    probes, points = evenly(survey, _PROBES), evenly(source.points, _SURVEYED)
 
     def misfit(shift: Array) -> float:
         return float(np.minimum(source.nearest(probes - shift, reach=reach)[0], reach).mean())
@@ -41,7 +41,7 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
     ]
     fits = sorted((_slide(probes, source, guess, reach) for guess in guesses), key=misfit)
     for guess in (none, *fits, *guesses):
-        if (exact := _twins(_thinned(survey, 4 * _PROBES), source, guess)) is not None:
+        if (exact := _twins(evenly(survey, 4 * _PROBES), source, guess)) is not None:
             return exact if np.abs(exact).max() > _SAME_POINT else none
     best, away = fits[0], 2 * spacing * np.vstack([np.eye(3), -np.eye(3)])
     rivals = [misfit(none), *(misfit(best + move) for move in away)]
@@ -50,10 +50,6 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
     steps = (points - points[0]) / max(spacing, 1e-9)
     is_lattice = np.abs(steps - steps.round()).max() < 0.05
     return _into_voxels(probes, source, best, spacing) if is_lattice else best
-
-
-def _thinned(xyz: Array, most: int) -> Array:
-    return xyz[:: len(xyz) // most + 1]
 
 
 def _best_overlap(cloud: Array, source: Array) -> Array:
@@ -74,20 +70,18 @@ def _best_overlap(cloud: Array, source: Array) -> Array:
 
 def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
     """Iterative closest point: move by the mean step to the nearest source point, and repeat."""
-    place = np.argsort(source.order)
     for within in (3 * reach,) * 10 + (reach,) * 20:
         rows = source.nearest(probes - shift, reach=within)[1][:, 0]
         if (rows >= 0).any():
-            shift = (probes[rows >= 0] - source.points[place[rows[rows >= 0]]]).mean(axis=0)
+            shift = (probes[rows >= 0] - source.at(rows[rows >= 0])).mean(axis=0)
     return shift
 
 
 def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Array:
     """Voxel centres lie off the surfaces, so sliding misplaces them. Put the probes inside."""
-    centres = source.points[np.argsort(source.order)]
 
     def outside(shift: Array) -> float:
-        nearest = centres[source.nearest(probes - shift)[1][:, 0]]
+        nearest = source.at(source.nearest(probes - shift)[1][:, 0])
         return float(np.clip(np.abs(probes - shift - nearest) - size / 2, 0, size / 4).sum())
 
     moves = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
@@ -99,7 +93,7 @@ def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Ar
 def _twins(probes: Array, source: KDTree, shift: Array) -> Array | None:
     """The one step from a probe to a nearby source point that recurs far beyond chance, if any."""
     rows = source.nearest(probes - shift, k=min(8, len(source)))[1]
-    steps = (probes[:, None] - source.points[np.argsort(source.order)[rows]]).reshape(-1, 3)
+    steps = (probes[:, None] - source.at(rows)).reshape(-1, 3)
     cells = Cells()
     numbers = cells.add(cell_keys(steps + _SAME_POINT / 4, _SAME_POINT))
     votes = np.bincount(numbers)

@@ -1,6 +1,6 @@
 """The one exception that ucrg raises on purpose, and the phrases that its messages share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -22,6 +22,11 @@ def suggestion(wrong: str, allowed: Iterable[str]) -> str:
     if nearest := get_close_matches(wrong.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     return f"Choose from: {listing(by_lower_case.values())}."
+
+
+def require_choice(noun: str, word: object, allowed: Collection[str]) -> None:
+    if word not in list(allowed):
+        raise UcrgError(f"there is no {noun} '{word}'. {suggestion(str(word), allowed)}")
 
 
 @contextmanager

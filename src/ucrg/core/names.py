@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from ucrg.core.errors import UcrgError, suggestion
 
 LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
@@ -17,6 +19,13 @@ def find(wanted: str, names: Iterable[str]) -> str | None:
     """The one of `names` that is `wanted`: to the letter if possible, or else the first alike."""
     alike = [name for name in names if plain(name) == plain(wanted)]
     return wanted if wanted in alike else next(iter(alike), None)
+
+
+def class_index(key: str, name: str, classes: Sequence[str]) -> int:
+    """The position of the class that the user's `key` calls `name`."""
+    if found := find(name, classes):
+        return classes.index(found)
+    raise UcrgError(f"{key}: '{name}' is not a class. {suggestion(name, classes)}")
 
 
 def one_word(name: str) -> str:

@@ -34,7 +34,7 @@ def cannot_be_logits(values: Array) -> bool:
     return len(totals) >= _ENOUGH_TO_TELL or (len(totals) > 0 and np.allclose(totals, 1, atol=0.01))
 
 
-def softmax(logits: Array) -> Array:
+def from_logits(logits: Array) -> Array:
     """Rows in proportion to the probabilities. An all-zero row still means no prediction."""
     logits = np.asarray(logits, np.float32)
     top, spoken = logits[:, 0].copy(), logits[:, 0] != 0

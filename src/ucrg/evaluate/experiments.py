@@ -51,10 +51,8 @@ class Experiments:
             for symbol, (name, values) in zip("τβγ", self.grid, strict=True)
             for value in values
         ]
-        tallies, columns = (
-            self._tallies([*grid, *(s for *_, s in steps)]),
-            tally_columns(self.protocols),
-        )
+        tallies = self._tallies([*grid, *(s for *_, s in steps)])
+        columns = tally_columns(self.protocols)
         return {
             "sensitivity": Table(
                 title="One parameter at a time (Table 7)",
@@ -118,7 +116,7 @@ class Experiments:
         tuned: Rows = []
         for seed in AUDIT_SEEDS:
             if selecting:
-                setting, _ = select_shared(selecting, grid, seed)
+                setting = select_shared(selecting, grid, seed)
                 shared.append((seed, *setting.triple, *self._tallies([setting])[0].cells))
             for protocol, episode in self._episodes:
                 gate = tune(episode.calibration, grid, seed)
@@ -185,10 +183,8 @@ class Experiments:
             fitting, selection = episode.calibration.split(protocol.options.seed)
             temperatures, where = fit_temperatures(fitting), (protocol.name, episode.name)
             pool = tempered(selection.pool, temperatures)
-            before, after = (
-                probability_errors(selection),
-                probability_errors(replace(selection, pool=pool)),
-            )
+            before = probability_errors(selection)
+            after = probability_errors(replace(selection, pool=pool))
             for source, t, old, new in zip(
                 protocol.sources, temperatures, before, after, strict=True
             ):
@@ -235,11 +231,8 @@ def probability_errors(labelled: Calibration) -> list[tuple[float, float, float]
         labelled.pool.probabilities().swapaxes(0, 1), labelled.pool.votes, strict=True
     ):
         covered = votes != NO_CLASS
-        q, truth, count = (
-            own[covered].astype(float),
-            labelled.labels[covered],
-            max(covered.sum(), 1),
-        )
+        q, truth = own[covered].astype(float), labelled.labels[covered]
+        count = max(len(q), 1)
         true = q[np.arange(len(q)), truth]
         ece = Reliance.count(truth, votes[covered], q.max(axis=1).astype(np.float32)).ece
         brier = ((q**2).sum(axis=1) - 2 * true + 1).sum() / count

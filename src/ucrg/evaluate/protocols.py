@@ -126,7 +126,7 @@ def tally_columns(protocols: Sequence[Protocol]) -> tuple[str, ...]:
 
 def select_shared(
     calibrations: Sequence[Calibration], settings: Sequence[Setting], seed: int
-) -> tuple[Setting, float]:
-    """The first setting with the least mean relative regret (Eq. 30 to 33), and that regret."""
+) -> Setting:
+    """The first setting with the least mean relative regret (Eq. 30 to 33)."""
     regrets = mean_regret(np.array([internal_scores(c, settings, seed) for c in calibrations]))
-    return settings[int(regrets.argmin())], float(regrets.min())
+    return settings[int(regrets.argmin())]

@@ -1,7 +1,7 @@
 """What a job did: the contents of summary.json."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, InstanceOf
@@ -90,6 +90,11 @@ class Outcome(Record):
     ucrg_version: str = __version__
     clouds: tuple[CloudResult, ...] = ()
     failures: dict[str, str] = {}
+
+    def unless_failed(self) -> Self:
+        if self.failures:
+            raise CloudsFailedError(self)
+        return self
 
 
 class Summary(Outcome):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, evenly
 from ucrg.core.calibration import Calibration
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel
@@ -43,7 +43,7 @@ class Knora(Fuser):
     @cached_property
     def _search(self) -> tuple[Array, KDTree]:
         """A tree along the principal axes, which keeps distances and fits the points tightly."""
-        _, axes = np.linalg.eigh(np.cov(self.points[:: len(self.points) // 10_000 + 1].T, ddof=0))
+        _, axes = np.linalg.eigh(np.cov(evenly(self.points, 10_000).T, ddof=0))
         turned = axes.T @ self.points.T
         used = np.ptp(turned, axis=1) > 1e-6  # Each source's sum is always 1, and orders nothing.
         used[-1] = True

@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
 from ucrg.core.decision import Decision
-from ucrg.core.errors import UcrgError, listing, suggestion
-from ucrg.core.names import find
+from ucrg.core.errors import UcrgError, listing
+from ucrg.core.names import class_index
 from ucrg.core.pool import Pool
 from ucrg.core.record import Record
 from ucrg.fusion.auto.fitting import fit_auto
@@ -59,11 +59,9 @@ class Fusion(Record):
 
     def label(self, pool: Pool) -> Array:
         """The labels alone, for a whole cloud."""
-        return (
-            self.decide(pool).labels
-            if self.needs_height
-            else self.fuser.label(self._tempered(pool))
-        )
+        if self.needs_height:
+            return self.decide(pool).labels
+        return self.fuser.label(self._tempered(pool))
 
     def among(self, pools: Iterable[Pool]) -> Decider:
         """As `Fuser.among`. The pools must have heights, if this `needs_height`."""
@@ -99,8 +97,8 @@ def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Option
         calibration = replace(calibration, pool=tempered(calibration.pool, temperatures))
     fuser = _fit_fuser(calibration, options)
     refiner = None
-    if options.refine or options.pair:
-        base = decide_by_plot(fuser.decide, calibration)
+    if options.refines:
+        base = _decide_by_plot(fuser.decide, calibration)
         pair = _named_pair(options, classes) or most_confused(calibration.confusion(base.labels))
         refiner = fit_refiner(calibration, base, pair, options.seed, options.refiner_seed)
     return Fusion(
@@ -126,12 +124,7 @@ def check_options(options: Options, sources: Sequence[str], classes: Sequence[st
     _named_pair(options, classes)
 
 
-def uses_geometry(options: Options) -> bool:
-    """Whether fitting needs coordinates and heights."""
-    return options.chosen_method == "auto" or options.refine or options.pair is not None
-
-
-def decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
+def _decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
     """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
     if calibration.plot_count == 1:
         return decide(calibration.pool)
@@ -139,11 +132,9 @@ def decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
     out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
     for rows in calibration.rows_by_plot():
         own = decide(calibration.pool.take(rows))
-        out.labels[rows], out.confidence[rows], out.scores[rows] = (
-            own.labels,
-            own.confidence,
-            own.scores,
-        )
+        out.labels[rows] = own.labels
+        out.confidence[rows] = own.confidence
+        out.scores[rows] = own.scores
     return out
 
 
@@ -175,14 +166,10 @@ def _named_pair(options: Options, classes: Sequence[str]) -> Pair | None:
     if options.pair == "random":
         pairs = list(combinations(range(len(classes)), 2))
         return pairs[np.random.default_rng(options.refiner_seed).integers(len(pairs))]
-    indices = set()
-    for name in options.pair:
-        if isinstance(name, int) and 0 <= name < len(classes):
-            indices.add(name)
-        elif found := find(str(name), classes):
-            indices.add(list(classes).index(found))
-        else:
-            raise UcrgError(f"pair: '{name}' is not a class. {suggestion(str(name), classes)}")
+    indices = {
+        int(name) if name in range(len(classes)) else class_index("pair", str(name), classes)
+        for name in options.pair
+    }
     if len(indices) < 2:
         raise UcrgError(f"pair: expected two different classes, found {listing(options.pair)}.")
     return min(indices), max(indices)

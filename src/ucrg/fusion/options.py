@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from ucrg.core.errors import suggestion
+from ucrg.core.errors import require_choice
 from ucrg.core.record import Record
 from ucrg.fusion.gate import Setting
 from ucrg.fusion.reliability import SHRINKAGE
@@ -39,8 +39,8 @@ class Options(Record):
     @field_validator("method", mode="before")
     @classmethod
     def _is_known(cls, method: Any) -> Any:
-        if isinstance(method, str) and method not in METHODS:
-            raise ValueError(f"there is no method '{method}'. {suggestion(method, METHODS)}")
+        if isinstance(method, str):
+            require_choice("method", method, METHODS)
         return method
 
     @model_validator(mode="after")
@@ -63,6 +63,15 @@ class Options(Record):
     @property
     def chosen_method(self) -> Method:
         return self.method or ("shared" if self.pinned else "auto")
+
+    @property
+    def refines(self) -> bool:
+        return self.refine or self.pair is not None
+
+    @property
+    def uses_geometry(self) -> bool:
+        """Whether fitting needs coordinates and heights."""
+        return self.chosen_method == "auto" or self.refines
 
     @property
     def setting(self) -> Setting:

@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, evenly, in_blocks
 from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
-from ucrg.core.kernels import map_spans
+from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
 from ucrg.core.record import Record
-from ucrg.learn.network import Network, train_network
+from ucrg.learn.network import Network, sigmoid, train_network
 
 Pair = tuple[int, int]
 
@@ -50,11 +50,8 @@ class Refiner(Record):
         labels = _corrected(base.labels, rows, p, self.pair, self.threshold)
         changed = labels[rows] != base.labels[rows]
         rows, p = rows[changed], p[changed]
-        scores, confidence, both = (
-            base.scores.copy(),
-            base.confidence.copy(),
-            (rows[:, None], self.pair),
-        )
+        scores, confidence = base.scores.copy(), base.confidence.copy()
+        both = rows[:, None], self.pair
         scores[both] = scores[both].sum(axis=1, keepdims=True) * np.column_stack([1 - p, p])
         confidence[rows] = np.minimum(scores[rows, labels[rows]], 1)
         return Decision(labels, confidence, scores, base.unfamiliar)
@@ -80,8 +77,7 @@ def fit_refiner(
     rows = _candidates(base.labels, pair)
 
     def train(labels: Array) -> Network | None:
-        own = rows[np.isin(labels[rows], pair)]
-        own = own[:: len(own) // _MOST_TRAINING + 1]
+        own = evenly(rows[np.isin(labels[rows], pair)], _MOST_TRAINING)
         if not len(own):
             return None
         x, t = _features(pool, base, own), (labels[own] == pair[1]).astype(np.uint8)
@@ -111,12 +107,11 @@ def _corrected(labels: Array, rows: Array, p: Array, pair: Pair, threshold: floa
 
 
 def _probability(network: Network, pool: Pool, base: Decision, rows: Array) -> Array:
-    def span(start: int, stop: int) -> list[Array]:
-        blocks = [rows[i : min(i + _BLOCK, stop)] for i in range(start, stop, _BLOCK)]
-        return [network.logits(_features(pool, base, block))[0] for block in blocks]
+    def probability(block: Array) -> Array:
+        return sigmoid(network.logits(_features(pool, base, block))[0])
 
-    logits = [z for part in map_spans(span, len(rows)) for z in part]
-    return (1 + np.tanh(np.concatenate([np.empty(0, np.float32), *logits]) / 2)) / 2
+    blocks = map_threads(probability, in_blocks(rows, _BLOCK))
+    return np.concatenate([np.empty(0, np.float32), *blocks])
 
 
 def _features(pool: Pool, base: Decision, rows: Array) -> Array:

@@ -5,8 +5,6 @@ import numpy as np
 from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.geometry.regions import Regions
 
-SAMPLED = 200_000
-"""Points of a large cloud from which its blocks are planned."""
 _LARGEST_BLOCK = 100_000
 
 

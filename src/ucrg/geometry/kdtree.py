@@ -1,5 +1,6 @@
 """Exact nearest neighbours in any number of dimensions."""
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -35,6 +36,14 @@ class KDTree:
     @property
     def _arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
         return self.points, self.order, self._spans, self._boxes, self._axes, self._cuts
+
+    def at(self, rows: Array) -> Array:
+        """The points at `rows` of the input."""
+        return self.points[self._places[rows]]
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.argsort(self.order)
 
     def nearest(self, queries: Array, k: int = 1, reach: float = np.inf) -> tuple[Array, Array]:
         """(Q, k) distances and input rows, nearest first; inf and -1 where `reach` holds fewer."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, evenly, finite
 from ucrg.geometry.kdtree import KDTree
 
 
@@ -12,8 +12,7 @@ def spacing_of(clouds: Iterable[Array]) -> float:
     """The median distance in metres from a point to its fourth nearest; 1 if there is none."""
     distances = [np.empty(0)]
     for xyz in map(finite, clouds):
-        probes = xyz[:: len(xyz) // 10_000 + 1]
-        distances.append(KDTree(xyz).nearest(probes, k=5)[0][:, 4])
+        distances.append(KDTree(xyz).nearest(evenly(xyz, 10_000), k=5)[0][:, 4])
     found = np.concatenate(distances)
     found = found[np.isfinite(found) & (found > 0)]
     return float(f"{max(np.median(found), 1e-4):.2g}") if len(found) else 1.0

@@ -15,16 +15,16 @@ import numpy as np
 from ucrg.core.arrays import Array, finite, for_kernel
 from ucrg.core.kernels import kernel, leaf, map_spans
 from ucrg.geometry.cells import Cells, column_keys, slot_of
-from ucrg.geometry.regions import over
 
 _FINEST = 1.0
 _SQUARES = (16.0, 8.0, 8.0, 4.0, 4.0, 2.0, 2.0, 1.0, 1.0)
-REACH = 4 * _SQUARES[0]
-"""Metres beyond which points have next to no effect."""
 
 
 class Terrain:
     """Give it every point with `add`, in any order, and then ask for `height`."""
+
+    REACH = 4 * _SQUARES[0]
+    """Metres beyond which points have next to no effect."""
 
     def __init__(self) -> None:
         self._cells = Cells()
@@ -47,14 +47,7 @@ class Terrain:
 
     def essentials(self) -> Array:
         """A few points that, added to another terrain, have the effect of all those added here."""
-        return _as_points(self._lowest)
-
-    def part(self, box: Array, margin: float) -> "Terrain":
-        """The terrain within `margin` of `box` alone, which takes far less memory to work out."""
-        self._cells, part = Cells(), Terrain()  # No more points can be added.
-        lowest = self._lowest[over(self._lowest, box, margin + REACH)]
-        part.add(_as_points(lowest))
-        return part
+        return finite(np.vstack([self._lowest[:, :3], self._lowest[:, [0, 1, 3]]]))
 
     def height(self, xyz: Array) -> Array:
         """(N,) float32 metres above the ground, for points that were added."""
@@ -79,17 +72,12 @@ class Terrain:
                 excess = rise[chosen]
                 tolerance = size * np.where(surface.is_guessed(seeds), 1.0, 0.2) + 0.05
                 kept = (excess < tolerance) & (backed[chosen] | (excess > -1 - 2 * tolerance))
-            seeds[~kept, 2] -= excess[
-                ~kept
-            ]  # A faint stand-in, where the ground was thought to be.
+            # Each of the others leaves a faint stand-in, where the ground was thought to be.
+            seeds[~kept, 2] -= excess[~kept]
             surface = _Planes.through(cells, size, seeds, np.where(kept, 1.0, 0.01))
             rise = surface.above(lowest)
         assert surface is not None
         return surface
-
-
-def _as_points(lowest: Array) -> Array:
-    return finite(np.vstack([lowest[:, :3], lowest[:, [0, 1, 3]]]))
 
 
 def _above_neighbours(cells: Cells, seeds: Array) -> Array:
@@ -186,10 +174,8 @@ def _fit(
         # A little is added to the spread, so that seeds in a line give no slope across it.
         xx, xy, yy = xx / w0 - mx * mx + 0.003, xy / w0 - mx * my, yy / w0 - my * my + 0.003
         xz, yz = xz / w0 - mx * mz, yz / w0 - my * mz
-        sx, sy = (
-            (yy * xz - xy * yz) / (xx * yy - xy * xy),
-            (xx * yz - xy * xz) / (xx * yy - xy * xy),
-        )
+        determinant = xx * yy - xy * xy
+        sx, sy = (yy * xz - xy * yz) / determinant, (xx * yz - xy * xz) / determinant
         limit = 1.5 * size / max(np.hypot(sx, sy), 1.5 * size)  # No ground is steeper than 56°.
         sx, sy = sx * limit, sy * limit
         planes[n, 0], planes[n, 1], planes[n, 2] = base + mz - sx * mx - sy * my, sx, sy

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -85,9 +86,9 @@ class PointFile(ABC):
             return iter([self.head])
         return self._read(size)
 
-    def coordinate_chunks(self, size: int) -> Iterator[Chunk]:
-        """As `chunks`, but only the coordinates need be right, which LAZ decodes faster."""
-        return self.chunks(size)
+    def unpacked(self, scratch: Path) -> AbstractContextManager[None]:
+        """Around several passes: a format that is slow to decode does so once, into `scratch`."""
+        return nullcontext()
 
     @cached_property
     def head(self) -> Chunk | None:

@@ -14,8 +14,9 @@ import numpy as np
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.names import find
-from ucrg.io.base import Added, Batches, Chunk, CloudFile
+from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
 from ucrg.io.las_envelope import FRACTION_STEPS, Envelope
+from ucrg.io.records import read_records
 from ucrg.io.units import Units, units_of_crs, units_of_geokeys
 
 
@@ -52,6 +53,9 @@ class LasFile(CloudFile):
                     tables[name] = tuple(f"{name}[{i}]" for i in range(values.shape[1]))
                 fields |= dict.fromkeys(tables.get(name, [name]), values.dtype)
         self.fields, self.tables = fields, tables
+        start = self.header.offset_to_point_data
+        self._raw = None if self.header.are_points_compressed else (path, start)
+        """A file that holds the points uncompressed, and the byte at which they begin."""
 
     @property
     def count(self) -> int:
@@ -75,12 +79,25 @@ class LasFile(CloudFile):
     def largest_code(self, name: str) -> int:
         return int(min(self.header.point_format.dimension_by_name(name).max, 255))
 
-    def coordinate_chunks(self, size: int) -> Iterator[Chunk]:
-        layers = laspy.DecompressionSelection.base().decompress_z()
-        return self._read(size, decompression_selection=layers)
+    @contextmanager
+    def unpacked(self, scratch: Path) -> Iterator[None]:
+        before = self._raw
+        if before is None:
+            with (scratch / "points").open("wb") as out:
+                out.writelines(chunk.points.array.data for chunk in self._read(CHUNK))
+            self._raw = scratch / "points", 0
+        try:
+            yield
+        finally:
+            self._raw = before
 
-    def _read(self, size: int, **options: Any) -> Iterator[Chunk]:
-        with self._decoding(), laspy.open(self.path, read_evlrs=False, **options) as reader:
+    def _read(self, size: int) -> Iterator[LasChunk]:
+        layout, scaling = self.header.point_format, (self.header.scales, self.header.offsets)
+        if self._raw:
+            for records in read_records(*self._raw, layout.dtype(), self.count, size):
+                yield LasChunk(laspy.ScaleAwarePointRecord(records, layout, *scaling))
+            return
+        with self._decoding(), laspy.open(self.path, read_evlrs=False) as reader:
             for first in range(0, self.count, size):
                 yield LasChunk(reader.read_points(min(size, self.count - first)))
 

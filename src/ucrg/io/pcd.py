@@ -59,7 +59,8 @@ class PcdFile(CloudFile):
         if self._encoding == "ascii":
             return self._lines.chunks(size, self.count)
         if self._encoding == "binary":
-            return read_records(self.path, self._start, self.fields, self.count, size)
+            layout = list(self.fields.items())
+            return map(RecordChunk, read_records(self.path, self._start, layout, self.count, size))
         try:
             records = pypcd4.PointCloud.from_path(self.path).pc_data
         except (ValueError, RuntimeError, TypeError) as error:

@@ -14,7 +14,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.names import one_word
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
 from ucrg.io.dialect import Dialect
-from ucrg.io.records import Fields, filled, read_records, widened
+from ucrg.io.records import Fields, RecordChunk, filled, read_records, widened
 
 if TYPE_CHECKING:
     from ucrg.io.lines import Lines
@@ -117,7 +117,8 @@ class PlyFile(CloudFile):
     def _read(self, size: int) -> Iterator[Chunk]:
         if self._encoding == "ascii":
             return self._lines.chunks(size, self.count, whole=not self._has_more)
-        return read_records(self.path, self._start, self.fields, self.count, size)
+        layout = list(self.fields.items())
+        return map(RecordChunk, read_records(self.path, self._start, layout, self.count, size))
 
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
         fields, header = widened(self.fields, added), list(self._header)

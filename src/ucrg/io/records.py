@@ -1,4 +1,4 @@
-"""Fixed-size binary records, as in binary PLY and PCD."""
+"""Fixed-size binary records, as in binary PLY, PCD and LAS."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -24,12 +24,12 @@ class RecordChunk(Chunk):
         return self.records[name]
 
 
-def read_records(path: Path, start: int, fields: Fields, count: int, size: int) -> Iterator[Chunk]:
-    """`count` records from byte `start`, `size` at a time."""
+def read_records(path: Path, start: int, layout: Any, count: int, size: int) -> Iterator[Array]:
+    """`count` records of the dtype `layout` from byte `start`, `size` at a time."""
     with path.open("rb") as file:
         file.seek(start)
         for first in range(0, count, size):
-            yield RecordChunk(np.fromfile(file, list(fields.items()), min(size, count - first)))
+            yield np.fromfile(file, layout, min(size, count - first))
 
 
 def target_names(fields: Sequence[str] | Fields, added: Sequence[Added]) -> dict[str, str]:

@@ -47,6 +47,7 @@ class TextFile(CloudFile):
                 "spaces, tabs, commas or semicolons, and no units or thousands separators."
             )
         self._preamble = raw[:first]
+        self._missing_names = 0
         self._header_row, names = self._header(texts[:first], dialect, width)
         counts = [text for text in texts[:first] if re.fullmatch(r"\s*\d+\s*", text) and width >= 3]
         self._stated_count = int(counts[-1]) if counts else None

@@ -54,6 +54,10 @@ def softmax(logits: Array) -> Array:
     return raised / raised.sum(axis=0)
 
 
+def sigmoid(logits: Array) -> Array:
+    return (1 + np.tanh(logits / 2)) / 2
+
+
 def train_network(
     features: Array,
     labels: Array,
@@ -74,7 +78,7 @@ def train_network(
     centre, spread = features.mean(axis=1), features.std(axis=1) + np.float32(1e-3)
     x = np.ascontiguousarray(_standardised(features, centre, spread).T)
     targets = np.eye(max(outputs, 2), dtype=np.float32)[labels][:, -outputs:]
-    widths = [len(features), *[hidden][: hidden > 0], outputs]
+    widths = [len(features), hidden, outputs] if hidden else [len(features), outputs]
     layers = [np.zeros((b, a + 1), np.float32) for a, b in pairwise(widths)]
     for layer in layers[:-1]:
         layer[:, :-1] = rng.normal(0, (2 / len(features)) ** 0.5, layer[:, :-1].shape)
@@ -87,7 +91,7 @@ def train_network(
             inputs.append(np.maximum(inputs[-1] @ layer[:, :-1].T + layer[:, -1], 0))
         z = inputs[-1] @ layers[-1][:, :-1].T + layers[-1][:, -1]
         z = z if offsets is None else z + offsets[:, rows].T
-        p = softmax(np.ascontiguousarray(z.T)).T if outputs > 1 else (1 + np.tanh(z / 2)) / 2
+        p = softmax(np.ascontiguousarray(z.T)).T if outputs > 1 else sigmoid(z)
         error = (p - targets[rows]) / len(rows)
         error = error if weights is None else error * weights[rows, None]
         rate = 0.01 * (1 - step / (steps + 1)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)

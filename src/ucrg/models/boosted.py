@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array, has_position
+from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.record import Record
@@ -65,7 +65,7 @@ class Boosted(Record):
             return softmax(self.trees.logits(features))
 
         k = self.trees.outputs
-        verdicts = _in_blocks(classify, cloud.points, np.arange(len(cloud.points)), k)
+        verdicts = _by_block(classify, cloud.points, np.arange(len(cloud.points)), k)
         context = Pyramid(cloud.with_values(verdicts), _CONTEXT_LEVELS)
 
         def with_context(points: Points) -> Array:
@@ -76,7 +76,7 @@ class Boosted(Record):
 
         def predict(points: Points) -> Array:
             order = spatial_order(points.xyz, self.voxel)
-            return _in_blocks(with_context, points, order[has_position(points.xyz)[order]], k)
+            return _by_block(with_context, points, order[has_position(points.xyz)[order]], k)
 
         return predict
 
@@ -136,12 +136,12 @@ def _features(points: Points, pyramid: Pyramid, levels: int, with_height: bool) 
     return np.vstack([shapes, *height, points.values.T, around.means(_FIELD_LEVEL)])
 
 
-def _in_blocks(work: Callable[[Points], Array], points: Points, order: Array, width: int) -> Array:
+def _by_block(work: Callable[[Points], Array], points: Points, order: Array, width: int) -> Array:
     """(N, width) from `work`, which gives (width, n) for each block of the rows in `order`."""
     out = np.zeros((len(points), width), np.float32)
 
     def fill(rows: Array) -> None:
         out[rows] = work(points.take(rows)).T
 
-    map_threads(fill, (order[first : first + _BLOCK] for first in range(0, len(order), _BLOCK)))
+    map_threads(fill, in_blocks(order, _BLOCK))
     return out

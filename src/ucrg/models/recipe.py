@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.errors import UcrgError, suggestion
-from ucrg.core.names import find
+from ucrg.core.errors import require_choice
+from ucrg.core.names import class_index
 from ucrg.core.points import Points
 from ucrg.core.record import Record
 
@@ -36,8 +36,7 @@ class Recipe(Settings):
     @field_validator("kind", mode="before")
     @classmethod
     def _is_known(cls, kind: Any) -> Any:
-        if kind not in KINDS:
-            raise ValueError(f"there is no model '{kind}'. {suggestion(str(kind), KINDS)}")
+        require_choice("model", kind, KINDS)
         return kind
 
     @property
@@ -52,11 +51,7 @@ class Recipe(Settings):
         """(K,) the class weights."""
         weights = np.ones(len(classes), np.float32)
         for name, weight in self.class_weights.items():
-            if not (found := find(name, classes)):
-                raise UcrgError(
-                    f"class weights: '{name}' is not a class. {suggestion(name, classes)}"
-                )
-            weights[classes.index(found)] = weight
+            weights[class_index("class weights", name, classes)] = weight
         return weights
 
 

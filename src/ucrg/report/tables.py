@@ -94,7 +94,7 @@ def _coverage(cloud: CloudResult) -> float | None:
 
 
 def _note(cloud: CloudResult) -> str | None:
-    notes = ["unchanged, so kept"] * cloud.kept + [f"not scored: {cloud.not_scored}"] * bool(
-        cloud.not_scored
-    )
+    notes = ["unchanged, so kept"] if cloud.kept else []
+    if cloud.not_scored:
+        notes.append(f"not scored: {cloud.not_scored}")
     return "; ".join(notes) or None

@@ -59,10 +59,8 @@ def run_verdict(summary: Summary) -> Verdict:
 
 
 def _oddities(summary: Summary) -> list[str]:
-    named, notes = (
-        zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True),
-        [],
-    )
+    named = zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True)
+    notes = []
     if summary.failures:
         failed = listing(short_names(list(summary.failures)), 6)
         notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")

@@ -18,7 +18,7 @@ from ucrg.align.arrays import (
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError
-from ucrg.fusion.methods import fit_fusion, uses_geometry
+from ucrg.fusion.methods import fit_fusion
 from ucrg.fusion.options import Options
 from ucrg.geometry.terrain import Terrain
 from ucrg.workflow.model import Model
@@ -56,15 +56,15 @@ def fit(
     labels = class_indices("labels", numbers("labels", labels, len(pool)), class_count)
     calibration = Calibration(pool, labels, _plot_numbers(plots, len(pool)))
 
-    if uses_geometry(chosen):
+    if chosen.uses_geometry:
         refuse_degrees(pool)
-    if uses_geometry(chosen) and pool.height is None and pool.xyz is not None:
+    if chosen.uses_geometry and pool.height is None and pool.xyz is not None:
         heights = np.empty(len(pool), np.float32)
         for rows in calibration.rows_by_plot():
             own = pool.xyz if len(rows) == len(pool) else pool.xyz[rows]
             heights[rows] = Terrain.under(own).height(own)
         calibration = replace(calibration, pool=replace(pool, height=heights))
-    if (chosen.refine or chosen.pair) and calibration.pool.height is None:
+    if chosen.refines and calibration.pool.height is None:
         raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
     names = tuple(map(str, range(class_count) if classes is None else classes))
     return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))

@@ -1,11 +1,7 @@
 """Taking many clouds through one job: check headers, keep finished work, and outlast bad files."""
 
-import hashlib
-import json
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -14,11 +10,13 @@ from ucrg._version import __version__
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
-from ucrg.core.points import LocalRule
+from ucrg.core.points import LocalRule, Margin
 from ucrg.evaluate.summary import CloudResult, Outcome
-from ucrg.io.atomic import remove_drafts, write_text
+from ucrg.io.atomic import remove_drafts
+from ucrg.workflow.heights import Heights
+from ucrg.workflow.ledger import Ledger, digest, stamp
 from ucrg.workflow.progress import Progress
-from ucrg.workflow.streaming import Heights, Margin, Stream
+from ucrg.workflow.streaming import Stream
 from ucrg.workflow.tiles import Rim, adjacent, footprint, margin_around
 from ucrg.workflow.workers import Where, Workers
 
@@ -124,23 +122,28 @@ class Batch:
             cloud: stamp(self._job.files_of(cloud)) for cloud in self._tasks if cloud in headers
         }
         job = __version__, self._job.fingerprint
-        inputs = {
-            c: digest(job, own, [stamps[n] for n in near.get(c, ())]) for c, own in stamps.items()
-        }
-        results = self.ledger.finished({c: (inputs[c], self._tasks[c].output) for c in inputs})
-        due = [cloud for cloud in inputs if cloud not in results]
+
+        def inputs(cloud: Path) -> str:
+            """A neighbour that has failed lends no margin, so it is no input."""
+            seen = [stamps[other] for other in near.get(cloud, ()) if other not in marginless]
+            return digest(job, stamps[cloud], seen)
+
+        marginless: set[Path] = set()
+        results = self.ledger.finished({c: (inputs(c), self._tasks[c].output) for c in stamps})
+        due = [cloud for cloud in stamps if cloud not in results]
 
         if needed := list(dict.fromkeys(other for cloud in due for other in near.get(cloud, ()))):
             self._progress.begin("Reading tile edges", sum(headers[cloud][0] for cloud in needed))
             for cloud, _ in self._map(workers, _write_rim, needed):
                 self._progress.advance(headers[cloud][0])
+        marginless.update(self._failures)
         due = [cloud for cloud in due if cloud not in self._failures]
         self._progress.begin(task_name, sum(headers[cloud][0] for cloud in due))
         if where.is_here:
             for cloud in due:
                 self._tasks[cloud] = replace(self._tasks[cloud], advance=self._progress.advance)
         for cloud, result in self._map(workers, _run, due):
-            results[cloud] = self.ledger.note(result, inputs[cloud])
+            results[cloud] = self.ledger.note(result, inputs(cloud))
             self._progress.advance(0 if where.is_here else result.points)
         return results
 
@@ -174,52 +177,3 @@ def _write_rim(job: Job, task: Task) -> None:
 
 def _run(job: Job, task: Task) -> CloudResult:
     return job.run(task)
-
-
-class Ledger:
-    """Which outputs in a folder are finished, and from what.
-
-    A job notes each cloud in a hidden folder as it goes. At the end, `summary` takes over.
-    """
-
-    def __init__(self, summary: Path) -> None:
-        self._summary, self._notes = summary, summary.with_name(f".ucrg-{summary.stem}")
-        self.scratch = self._notes / "scratch"
-
-    def finished(self, wanted: Mapping[Path, tuple[str, Path]]) -> dict[Path, CloudResult]:
-        """Of the clouds with these inputs' digests and outputs, those that need no more work."""
-        earlier = {}
-        for path in (self._summary, *self._notes.glob("*.json")):
-            with suppress(OSError, ValueError, KeyError, TypeError):  # Then the work is redone.
-                for entry in json.loads(path.read_bytes())["clouds"]:
-                    earlier[entry["fingerprint"]] = CloudResult.model_validate(entry)
-        return {
-            cloud: result.updated(kept=True, cloud=str(cloud), output=str(output))
-            for cloud, (inputs, output) in wanted.items()
-            if (result := earlier.get(digest(inputs, stamp([output]))))
-        }
-
-    def note(self, result: CloudResult, inputs: str) -> CloudResult:
-        result = result.updated(fingerprint=digest(inputs, stamp([Path(result.output)])))
-        text = Outcome(clouds=[result]).model_dump_json()
-        write_text(self._notes / f"{result.fingerprint}.json", text, durable=False)
-        return result
-
-    def close(self, outcome: Outcome) -> None:
-        write_text(self._summary, outcome.model_dump_json(indent=1) + "\n")
-        shutil.rmtree(self._notes, ignore_errors=True)
-
-    def clear_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        with suppress(OSError):
-            self._notes.rmdir()
-
-
-def stamp(paths: Iterable[Path]) -> list[object]:
-    """What changes when a file does. The change time catches a copy that kept the modified time."""
-    found = [(path.name, path.stat()) for path in paths if path.exists()]
-    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found]
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

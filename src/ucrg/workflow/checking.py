@@ -13,7 +13,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
 from ucrg.io.base import Chunk
-from ucrg.workflow.jobs import AnyPath
+from ucrg.workflow.paths import AnyPath
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.reference import Reference
 from ucrg.workflow.study import Study

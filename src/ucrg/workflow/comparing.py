@@ -7,7 +7,7 @@ from typing import Any
 
 from ucrg.core.arrays import NO_CLASS
 from ucrg.core.calibration import Calibration
-from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.errors import UcrgError, require_choice, suggestion
 from ucrg.core.preview import Preview
 from ucrg.evaluate.comparison import Comparison, MainTables, fit_method, run_episode
 from ucrg.evaluate.experiments import EXPERIMENTS, Experiments
@@ -19,9 +19,8 @@ from ucrg.io.atomic import write_text
 from ucrg.report.csv import table_csv
 from ucrg.report.page import MOST_CLOUDS, comparison_page, preview_size
 from ucrg.report.verdict import leading_method
-from ucrg.workflow.jobs import AnyPath
 from ucrg.workflow.made_sources import SourceMaker
-from ucrg.workflow.paths import output_names, refuse_overwriting
+from ucrg.workflow.paths import AnyPath, output_names, refuse_overwriting
 from ucrg.workflow.plots import read_plots
 from ucrg.workflow.previews import preview_of
 from ucrg.workflow.progress import SILENT, Progress
@@ -58,10 +57,8 @@ def compare(
     for method in methods:
         Options.checked(method=method.removesuffix("+refiner"))
     wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))
-    if unknown := [name for name in wanted if name not in EXPERIMENTS]:
-        raise UcrgError(
-            f"there is no experiment '{unknown[0]}'. {suggestion(unknown[0], EXPERIMENTS)}"
-        )
+    for name in wanted:
+        require_choice("experiment", name, EXPERIMENTS)
     if not opened or not methods:
         raise UcrgError("a comparison needs a study and a method.")
 
@@ -123,7 +120,7 @@ def _selected(calibrations: Sequence[Calibration], options: Options) -> Setting:
             "no study has a fixed split. A leave-one-plot study cannot select the shared setting, "
             "since each of its plots is also a query. Add a study with a fixed split."
         )
-    return select_shared(calibrations, options.settings, options.seed)[0]
+    return select_shared(calibrations, options.settings, options.seed)
 
 
 def _names(studies: Sequence[Study]) -> list[str]:

@@ -10,8 +10,11 @@ from ucrg.core.errors import UcrgError
 from ucrg.evaluate.summary import Summary
 from ucrg.io.atomic import replacing, write_text
 from ucrg.models.simulation import CLASSES, SimulatedPlot, simulate
-from ucrg.workflow.jobs import AnyPath, predict, run, train
+from ucrg.workflow.jobs import run
+from ucrg.workflow.paths import AnyPath
+from ucrg.workflow.predicting import predict
 from ucrg.workflow.progress import SILENT, Progress
+from ucrg.workflow.training import train
 
 STUDY = """\
 # The study of `ucrg demo`. Its plots are simulated. Copy it as a start for your own.

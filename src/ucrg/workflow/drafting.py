@@ -18,8 +18,7 @@ from ucrg.core.names import find, toml_key
 from ucrg.io.atomic import write_text
 from ucrg.io.base import PointFile
 from ucrg.io.formats import SOURCE_SUFFIXES, open_points
-from ucrg.workflow.jobs import AnyPath
-from ucrg.workflow.paths import clouds_in, clouds_named
+from ucrg.workflow.paths import AnyPath, clouds_in, clouds_named
 
 _LABEL_FIELDS = ("classification", "label", "labels", "class", "semantic_seg", "semantic", "gt")
 _CLOUD_FOLDERS = ("clouds", "plots", "calibration", "labelled", "query", "tiles", "scans")

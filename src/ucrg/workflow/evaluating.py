@@ -15,8 +15,8 @@ from ucrg.core.reading import Reading
 from ucrg.core.score import Score
 from ucrg.io.base import PointFile
 from ucrg.io.formats import open_points
-from ucrg.workflow.jobs import AnyPath
 from ucrg.workflow.output import CLASS_FIELD, STANDARD_FIELD
+from ucrg.workflow.paths import AnyPath
 from ucrg.workflow.reference import Reference
 from ucrg.workflow.study import Study
 from ucrg.workflow.study_file import Source, StudyFile

@@ -1,35 +1,26 @@
-"""The jobs behind `ucrg run`, `fit`, `apply`, `train` and `predict`."""
+"""The jobs behind `ucrg run`, `fit` and `apply`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ucrg.core.errors import UcrgError
-from ucrg.evaluate.summary import CloudsFailedError, Outcome, Plot, Scores, Summary
+from ucrg.evaluate.summary import Plot, Scores, Summary
 from ucrg.fusion.methods import check_options
 from ucrg.fusion.options import Options
 from ucrg.io.atomic import write_text
 from ucrg.io.base import CHUNK
-from ucrg.models.recipe import Recipe
-from ucrg.models.trained import Card
 from ucrg.report.page import MOST_CLOUDS, preview_size, run_page
 from ucrg.workflow.batch import Batch
 from ucrg.workflow.labelling import Labelling
 from ucrg.workflow.made_sources import SourceMaker, sources_folder
 from ucrg.workflow.model import Model, load
 from ucrg.workflow.output import Output
-from ucrg.workflow.paths import clouds_named, output_names, refuse_overwriting
+from ucrg.workflow.paths import AnyPath, output_names, refuse_overwriting
 from ucrg.workflow.plots import fit_plots
-from ucrg.workflow.predicting import predict_clouds
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.study import Study
-from ucrg.workflow.study_file import Clouds
-from ucrg.workflow.training import train_source
 from ucrg.workflow.workers import Where
-
-AnyPath = str | os.PathLike[str]
-Finished = TypeVar("Finished", bound=Outcome)
 
 
 def run(
@@ -69,13 +60,12 @@ def run(
     output, model_path = Output(scores, classification, format, chunk_size), folder / "model.json"
     outputs = _outputs(opened, folder, output, [model_path, folder / "report.html"])
     chosen = opened.options.but(method=method, **options)
-    maker = SourceMaker(
-        opened, sources_folder(model_path), sources_folder(model_path), progress, where
-    )
+    made = sources_folder(model_path)
+    maker = SourceMaker(opened, made, made, progress, where)
     model, plots = _fit(maker, chosen)
     model.save(model_path)
 
-    shown = list(outputs)[: MOST_CLOUDS * report]
+    shown = list(outputs)[:MOST_CLOUDS] if report else []
     previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
     job = Labelling(maker.with_predictions("query", required=False), model, output, True, previewed)
     settings = opened.file.model_dump(mode="json") | {
@@ -88,7 +78,7 @@ def run(
         done = [result for result in summary.clouds if Path(result.cloud) in previewed]
         previews = [r.preview or job.preview(batch.alone(Path(r.cloud))) for r in done]
         write_text(folder / "report.html", run_page(summary, previews))
-    return _unless_failed(summary)
+    return summary.unless_failed()
 
 
 def fit_study(
@@ -130,56 +120,11 @@ def apply(
     output, loaded = Output(scores, classification, format, chunk_size), load_for(opened, model)
     outputs = _outputs(opened, folder, output, [], Path(model))
     made = sources_folder(Path(model)), sources_folder(folder / "model.json")
-    predicted = SourceMaker(opened, *made, progress, where).with_predictions(
-        "query", required=False
-    )
-    job = Labelling(predicted, loaded, output, scoring=False)
+    maker = SourceMaker(opened, *made, progress, where)
+    job = Labelling(maker.with_predictions("query", required=False), loaded, output, scoring=False)
     settings = opened.file.model_dump(mode="json", exclude={"fusion"}) | {"model": str(model)}
     batch = Batch(job, outputs, folder / "summary.json", opened.file.clouds.tiled, progress)
-    return _unless_failed(_label(job, batch, where, settings, ()))
-
-
-def train(
-    study: AnyPath,
-    clouds: Sequence[AnyPath],
-    out: AnyPath,
-    model: str = "height",
-    *,
-    progress: Progress = SILENT,
-    **settings: Any,
-) -> Card:
-    """Train a source on labelled `clouds` (by default the study's `training`), saved as `out`.
-
-    Args:
-        model: "height", "geometry", "pointnet" or "kpconv".
-        **settings: `seed`, `class_weights`, `fields`, `height` and `steps`, as in a study.
-    """
-    opened = Study.open(study)
-    recipe = Recipe.checked(kind=model, **settings)
-    paths = clouds_named(clouds) or opened.clouds("training")
-    refuse_overwriting([Path(out)], [*paths, *opened.inputs(models=False)])
-    return train_source(opened, paths, recipe, Path(out), progress).card
-
-
-def predict(
-    model: AnyPath,
-    clouds: Sequence[AnyPath],
-    out: AnyPath,
-    *,
-    tiled: bool = False,
-    height_field: str | None = None,
-    unit: str | None = None,
-    workers: int = 1,
-    scheduler: str | None = None,
-    progress: Progress = SILENT,
-) -> Outcome:
-    """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
-    keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit)
-    where = Where(workers, scheduler)
-    paths = [where.path(cloud) for cloud in clouds_named(clouds)]
-    return _unless_failed(
-        predict_clouds(Path(model), paths, where.path(out), keys, where, progress)
-    )
+    return _label(job, batch, where, settings, ()).unless_failed()
 
 
 def load_for(study: Study, model: AnyPath) -> Model:
@@ -224,9 +169,3 @@ def _label(
     )
     batch.ledger.close(summary)
     return summary
-
-
-def _unless_failed(outcome: Finished) -> Finished:
-    if outcome.failures:
-        raise CloudsFailedError(outcome)
-    return outcome

@@ -1,6 +1,6 @@
 """Labelling one query cloud: read, align, decide, write."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,67 +11,24 @@ from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
-from ucrg.core.points import Points
-from ucrg.core.pool import Pool
 from ucrg.core.preview import Preview
 from ucrg.evaluate.summary import CloudResult
 from ucrg.io.base import Chunk
 from ucrg.io.formats import check_writable, write_cloud
-from ucrg.workflow.batch import Job, Task, digest
+from ucrg.workflow.batch import Job, Task
+from ucrg.workflow.fusion_rule import FusionRule
+from ucrg.workflow.heights import Heights
+from ucrg.workflow.ledger import digest
 from ucrg.workflow.model import Model
 from ucrg.workflow.output import Output
 from ucrg.workflow.plots import FOR_DEGREES
 from ucrg.workflow.previews import PreviewMaker
 from ucrg.workflow.reference import Reference, Scorer
-from ucrg.workflow.streaming import Heights, Stream, Streamer
+from ucrg.workflow.streaming import Stream, Streamer
 from ucrg.workflow.study import Study
 
 Decided = Iterator[tuple[Chunk, Decision, Array]]
 """Each chunk, with its decision and the sources' (M, N) votes."""
-
-
-@dataclass(frozen=True)
-class FusionRule:
-    """A model as a `LocalRule`: a point's values are its sources' scores, side by side."""
-
-    model: Model
-    with_scores: bool
-
-    @property
-    def reach(self) -> float:
-        return self.model.fusion.fuser.reach
-
-    @property
-    def needs_height(self) -> bool:
-        return self.model.fusion.needs_height
-
-    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
-        decide = self.model.fusion.among(map(self._pool, pieces))
-        m, k = self.model.reliability.shape
-        layout = [("labels", "u1"), ("confidence", "f4"), ("scores", "f4", (k * self.with_scores,))]
-        layout += [("unfamiliar", "?"), ("votes", "u1", (m,))]
-
-        def results(points: Points) -> Array:
-            decision, out = decide(pool := self._pool(points)), np.zeros(len(points), layout)
-            out["labels"], out["confidence"] = decision.labels, decision.confidence
-            out["scores"], out["votes"] = decision.scores[:, : k * self.with_scores], pool.votes.T
-            out["unfamiliar"] = False if decision.unfamiliar is None else decision.unfamiliar
-            return out
-
-        return results
-
-    def unpacked(self, results: Array) -> tuple[Decision, Array]:
-        labels, confidence, scores, unfamiliar, votes = (
-            np.ascontiguousarray(results[n]) for n in results.dtype.names or ()
-        )
-        decision = Decision(labels, confidence, scores, unfamiliar if self.reach else None)
-        return decision, np.ascontiguousarray(votes.T)
-
-    def _pool(self, points: Points) -> Pool:
-        sources = tuple(self.model.sources)
-        return Pool(
-            sources, tuple(np.hsplit(points.values, len(sources))), points.xyz, points.height
-        )
 
 
 @dataclass(frozen=True)
@@ -138,7 +95,7 @@ class Labelling(Job):
     def _stream(self, aligned: Aligned) -> Stream:
         for chunk, pool in aligned.pools(self.output.chunk_size, located=True):
             assert pool.xyz is not None
-            yield chunk, pool.xyz, np.hstack(pool.scores)
+            yield chunk, pool.xyz, self.rule.values(pool)
 
     def _decided(self, aligned: Aligned, heights: Heights, task: Task) -> Decided:
         rule, size = self.rule, self.output.chunk_size

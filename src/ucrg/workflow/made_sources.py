@@ -10,7 +10,7 @@ from pathlib import Path
 from ucrg.core.errors import UcrgError, suggestion
 from ucrg.models.recipe import KINDS
 from ucrg.models.trained import Trained
-from ucrg.workflow.batch import digest
+from ucrg.workflow.ledger import digest
 from ucrg.workflow.paths import distinct, expand, output_names, resolve
 from ucrg.workflow.predicting import predict_clouds
 from ucrg.workflow.progress import Progress

@@ -1,6 +1,5 @@
 """The fitted model: what `ucrg.fit` returns and model.json holds."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self
@@ -21,6 +20,7 @@ from ucrg.evaluate.explain import Explanation, explain
 from ucrg.fusion.methods import Fusion
 from ucrg.io.atomic import write_text
 from ucrg.io.stored import load_record
+from ucrg.workflow.paths import AnyPath
 
 
 class Model(Record):
@@ -95,7 +95,7 @@ class Model(Record):
         """What was fitted, and why."""
         return explain(self.fusion, tuple(self.sources), self.classes)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         write_text(Path(path), self.model_dump_json(indent=1) + "\n")
 
     def mismatch(self, sources: tuple[str, ...], legend: Legend) -> str | None:
@@ -121,6 +121,6 @@ class Model(Record):
         return explanation_html(self.explain())
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: AnyPath) -> Model:
     """Read a saved model. It holds names and numbers only, so loading it runs no code."""
     return load_record(Model, Path(path), "Use the model that `ucrg fit` or `ucrg run` wrote.")

@@ -7,7 +7,7 @@ import numpy as np
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
-from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.errors import UcrgError, require_choice
 from ucrg.core.legend import Legend
 from ucrg.core.names import find, one_word, shortened
 from ucrg.io.base import CHUNK, Added, Chunk
@@ -27,11 +27,8 @@ class Output:
     chunk_size: int = field(default=CHUNK, repr=False)
 
     def __post_init__(self) -> None:
-        if self.suffix not in (None, *CLOUD_SUFFIXES):
-            known = [suffix[1:] for suffix in CLOUD_SUFFIXES]
-            raise UcrgError(
-                f"there is no format '{self.format}'. {suggestion(f'{self.format}', known)}"
-            )
+        if self.suffix is not None:
+            require_choice("format", self.suffix[1:], [suffix[1:] for suffix in CLOUD_SUFFIXES])
         if self.chunk_size < 1:
             raise UcrgError(f"the chunk size is {self.chunk_size}, expected 1 or more points.")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from ucrg.core.errors import UcrgError, listing
 from ucrg.io.formats import CLOUD_SUFFIXES, TEXT
 
+AnyPath = str | os.PathLike[str]
 Identity = tuple[int, int] | str
 
 
@@ -46,7 +47,7 @@ def expand(base: Path, written: str) -> list[Path]:
     return sorted(p for p in found if p.is_file() and p.suffix.lower() in CLOUD_SUFFIXES)
 
 
-def clouds_named(names: Iterable[str | os.PathLike[str]]) -> list[Path]:
+def clouds_named(names: Iterable[AnyPath]) -> list[Path]:
     """The clouds that files, folders or globs on a command line stand for."""
     found = {os.fspath(name): expand(Path(), os.fspath(name)) for name in names}
     if empty := [name for name, clouds in found.items() if not clouds]:

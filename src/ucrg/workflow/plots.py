@@ -16,14 +16,15 @@ from ucrg.core.pool import Pool
 from ucrg.core.reading import Reading
 from ucrg.evaluate.summary import Plot
 from ucrg.fusion.auto.sampling import most_points
-from ucrg.fusion.methods import fit_fusion, uses_geometry
+from ucrg.fusion.methods import fit_fusion
 from ucrg.fusion.options import Options
-from ucrg.geometry.blocks import SAMPLED, Blocks
+from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.regions import SAMPLED
 from ucrg.io.base import Chunk
+from ucrg.workflow.heights import Heights
 from ucrg.workflow.model import Model
 from ucrg.workflow.progress import Progress
 from ucrg.workflow.reference import Reference
-from ucrg.workflow.streaming import Heights
 from ucrg.workflow.study import Study
 
 FOR_DEGREES = ", or use a method that ignores where points are, such as tuned"
@@ -42,13 +43,10 @@ def fit_plots(study: Study, options: Options, progress: Progress) -> tuple[Model
     """Fit on the study's calibration clouds. Nothing of its query clouds is opened."""
     legend = study.legend
     most = most_points(len(study.sources), len(legend)) if options.chosen_method == "auto" else None
-    plots = read_plots(study, study.clouds("calibration"), progress, uses_geometry(options), most)
-    calibration, readings, records = (
-        Calibration.join(plots.calibrations),
-        plots.readings,
-        plots.records,
-    )
-    del plots
+    plots = read_plots(study, study.clouds("calibration"), progress, options.uses_geometry, most)
+    calibration = Calibration.join(plots.calibrations)
+    readings, records = plots.readings, plots.records
+    del plots  # Its arrays have been copied.
     if (calibration.labels == NO_CLASS).all():
         raise study.fault(
             "its calibration clouds have no labelled point. Check label_field and ignore."
@@ -122,10 +120,8 @@ def _read(
     scan = aligned.scan
     if not scan.file.count:
         raise scan.file.fault("it has no points. Take it out of the study.")
-    reference, heights = (
-        Reference(study, scan),
-        Heights(scan, study.file.clouds.height_field, located),
-    )
+    reference = Reference(study, scan)
+    heights = Heights(scan, study.file.clouds.height_field, located)
     blocks = plan_blocks(scan, reference, share) if share < 1 else None
     labels: list[Array] = []
 
@@ -139,10 +135,8 @@ def _read(
         if located and pool.xyz is not None:
             heights.see(pool.xyz)
             rows = blocks.rows(pool.xyz) if blocks else slice(None)
-            pool, labels[-1] = (
-                replace(pool, height=heights.stated(chunk)).take(rows),
-                labels[-1][rows],
-            )
+            pool = replace(pool, height=heights.stated(chunk)).take(rows)
+            labels[-1] = labels[-1][rows]
         else:
             pool = Pool(pool.sources, pool.scores)
         pools.append(pool)
@@ -159,6 +153,6 @@ def plan_blocks(scan: Scan, reference: Reference, share: float) -> Blocks:
     count = scan.file.count
     step, xyz, labels = count // SAMPLED + 1, [], []
     for chunk in scan.file.chunks():
-        xyz.append(scan.xyz(chunk)[::step].copy())
+        xyz.append(scan.xyz_at(chunk, np.arange(0, len(chunk), step)))
         labels.append(reference.labels(chunk)[::step].copy())
     return Blocks(np.concatenate(xyz), np.concatenate(labels), count, int(share * count))

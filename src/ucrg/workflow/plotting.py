@@ -3,15 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from ucrg.core.errors import UcrgError, listing, suggestion
+from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
 from ucrg.io.atomic import replacing
 from ucrg.report import figures
 from ucrg.workflow.batch import Task
-from ucrg.workflow.jobs import AnyPath, fit_study, load_for
+from ucrg.workflow.jobs import fit_study, load_for
 from ucrg.workflow.labelling import Labelling
 from ucrg.workflow.made_sources import SourceMaker, sources_folder
 from ucrg.workflow.output import Output
-from ucrg.workflow.paths import identity, refuse_overwriting
+from ucrg.workflow.paths import AnyPath, identity, refuse_overwriting
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.study import Study
 
@@ -39,8 +39,7 @@ def plot(
     """
     opened, view = Study.open(study), view.lower()
     path = _cloud_of(opened, cloud)
-    if view not in figures.VIEWS:
-        raise UcrgError(f"there is no view '{view}'. Choose from: {listing(figures.VIEWS)}.")
+    require_choice("view", view, figures.VIEWS)
     if region and not (region[0] < region[2] and region[1] < region[3]):
         raise UcrgError(f"the region {listing(region)} is empty. Give left, bottom, right and top.")
     outputs = {

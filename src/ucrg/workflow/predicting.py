@@ -14,10 +14,18 @@ from ucrg.io.atomic import replacing, write_text
 from ucrg.io.base import CHUNK
 from ucrg.models.provenance import Provenance, Recogniser
 from ucrg.models.trained import Trained
-from ucrg.workflow.batch import Batch, Job, Task, digest
-from ucrg.workflow.paths import output_names, provenance_path, refuse_overwriting
-from ucrg.workflow.progress import Progress
-from ucrg.workflow.streaming import Heights, Stream, Streamer
+from ucrg.workflow.batch import Batch, Job, Task
+from ucrg.workflow.heights import Heights
+from ucrg.workflow.ledger import digest
+from ucrg.workflow.paths import (
+    AnyPath,
+    clouds_named,
+    output_names,
+    provenance_path,
+    refuse_overwriting,
+)
+from ucrg.workflow.progress import SILENT, Progress
+from ucrg.workflow.streaming import Stream, Streamer
 from ucrg.workflow.study_file import Clouds
 from ucrg.workflow.training import model_inputs
 from ucrg.workflow.workers import Where
@@ -80,6 +88,27 @@ class Predicting(Job):
         scan = Scan.open(task.cloud, self.keys.units)
         heights = Heights(scan, self.keys.height_field, self.rule.needs_height)
         return scan, model_inputs(scan, self.trained.card.recipe.fields), heights
+
+
+def predict(
+    model: AnyPath,
+    clouds: Sequence[AnyPath],
+    out: AnyPath,
+    *,
+    tiled: bool = False,
+    height_field: str | None = None,
+    unit: str | None = None,
+    workers: int = 1,
+    scheduler: str | None = None,
+    progress: Progress = SILENT,
+) -> Outcome:
+    """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
+    keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit)
+    where = Where(workers, scheduler)
+    paths = [where.path(cloud) for cloud in clouds_named(clouds)]
+    return predict_clouds(
+        Path(model), paths, where.path(out), keys, where, progress
+    ).unless_failed()
 
 
 def predict_clouds(

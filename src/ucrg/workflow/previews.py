@@ -25,10 +25,7 @@ class PreviewMaker:
         truth = np.full(len(chunk), NO_CLASS, np.uint8) if truth is None else truth
         # By true class where there is one, so that a rare class which was missed still shows.
         staying, rows = self._sampler.offer(np.where(truth == NO_CLASS, decision.labels, truth))
-        old, xyz = (
-            self._held.take(staying),
-            chunk.at(rows, self._scan.axes) * self._scan.units.scale,
-        )
+        old, xyz = self._held.take(staying), self._scan.xyz_at(chunk, rows)
         assert old.reference is not None
         self._held = replace(
             old,

@@ -22,6 +22,7 @@ from ucrg.io.formats import open_points
 from ucrg.io.stored import load_record
 from ucrg.models.provenance import Provenance
 from ucrg.workflow.paths import (
+    AnyPath,
     Identity,
     distinct,
     expand,
@@ -39,7 +40,7 @@ class Study:
     file: StudyFile
 
     @staticmethod
-    def open(path: str | os.PathLike[str]) -> "Study":
+    def open(path: AnyPath) -> "Study":
         """Read a study file, or the ucrg.toml of a folder."""
         path = Path(path) / "ucrg.toml" if Path(path).is_dir() else Path(path)
         return Study(path, StudyFile.read(path))

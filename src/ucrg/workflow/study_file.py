@@ -8,7 +8,7 @@ from pydantic import Field, StrictInt, ValidationError, field_validator, model_v
 
 from ucrg.align.presets import PRESETS
 from ucrg.align.spec import FieldName, OneOrMore, SourceSpec, meaning_of
-from ucrg.core.errors import UcrgError, listing, suggestion
+from ucrg.core.errors import UcrgError, listing, require_choice
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record, problems
 from ucrg.fusion.options import Options
@@ -47,8 +47,8 @@ class Clouds(Record):
     @field_validator("preset")
     @classmethod
     def _is_known(cls, preset: str | None) -> str | None:
-        if preset is not None and preset not in DATA_SETS:
-            raise ValueError(f"there is no data set '{preset}'. {suggestion(preset, DATA_SETS)}")
+        if preset is not None:
+            require_choice("data set", preset, DATA_SETS)
         return preset
 
     @property
@@ -102,12 +102,9 @@ class StudyFile(Record):
         except ValidationError as error:
             raise ValueError(f"classes: {problems(error, Legend)}") from None
         for name, spec in self.sources.items():
-            if spec.preset is not None and spec.preset not in PRESETS:
-                raise ValueError(
-                    f"sources.{name}: there is no preset '{spec.preset}'. "
-                    + suggestion(spec.preset, PRESETS)
-                )
             try:
+                if spec.preset is not None:
+                    require_choice("preset", spec.preset, PRESETS)
                 for names in (*spec.classes.values(), spec.rest or ()):
                     meaning_of(names, legend)
             except UcrgError as error:

@@ -8,12 +8,12 @@ import numpy as np
 
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array, finite
-from ucrg.core.points import Points
-from ucrg.geometry import terrain
-from ucrg.geometry.regions import over
+from ucrg.core.points import Margin, Points
+from ucrg.geometry.regions import near, over
+from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
-from ucrg.io.base import CHUNK
-from ucrg.workflow.streaming import Heights, Margin, Stream
+from ucrg.workflow.heights import Heights
+from ucrg.workflow.streaming import Stream
 
 
 def footprint(scan: Scan) -> Array:
@@ -23,7 +23,7 @@ def footprint(scan: Scan) -> Array:
         if over(finite(scan.first_points()), box, 0.1).all():
             return box
     box = np.array([[np.inf] * 2, [-np.inf] * 2])
-    for chunk in scan.file.coordinate_chunks(CHUNK):
+    for chunk in scan.file.chunks():
         xy = finite(scan.xyz(chunk))[:, :2]
         box[0] = np.minimum(box[0], xy.min(axis=0, initial=np.inf))
         box[1] = np.maximum(box[1], xy.max(axis=0, initial=-np.inf))
@@ -32,27 +32,27 @@ def footprint(scan: Scan) -> Array:
 
 def adjacent(boxes: Mapping[Path, Array], reach: float) -> dict[Path, list[Path]]:
     """For each tile, the others that are near enough to affect it."""
-    tiles, corners = list(boxes), np.array(list(boxes.values())).reshape(-1, 2, 2)
-    gap = max(reach, terrain.REACH)
-    found = {}
-    for tile, (low, high) in boxes.items():
-        near = ((corners[:, 0] <= high + gap) & (corners[:, 1] >= low - gap)).all(axis=1)
-        found[tile] = [tiles[i] for i in np.flatnonzero(near) if tiles[i] != tile]
-    return found
+    tiles, corners = list(boxes), np.array(list(boxes.values()))
+    return {
+        tile: [tiles[i] for i in near(corners, box, reach + Terrain.REACH) if tiles[i] != tile]
+        for tile, box in boxes.items()
+    }
 
 
 @dataclass(frozen=True)
 class Rim:
-    """A scratch file with a tile's points near its neighbours, and its lowest points."""
+    """A scratch file with a tile's points near its neighbours, and its lowest points there."""
 
     path: Path
 
     def write(self, stream: Stream, heights: Heights, boxes: Sequence[Array], reach: float) -> None:
+        def within(xyz: Array, margin: float) -> Array:
+            return np.flatnonzero(over(xyz, boxes, margin))
+
         with replacing(self.path, durable=False) as out:
             for chunk, xyz, values in stream:
-                heights.see(xyz)
-                rows = np.flatnonzero(np.any([over(xyz, box, reach) for box in boxes], axis=0))
-                np.save(out, Points(xyz, values, heights.stated(chunk)).take(rows).packed())
+                heights.see(xyz.take(within(xyz, reach + Terrain.REACH), axis=0))
+                np.save(out, Points(xyz, values, heights.stated(chunk)).packed(within(xyz, reach)))
             np.save(out, heights.terrain.essentials() if heights.terrain else np.empty((0, 3)))
 
 
@@ -63,7 +63,7 @@ def margin_around(box: Array, rims: Sequence[Rim], reach: float) -> Margin:
         with rim.path.open("rb") as file:
             while (records := np.load(file)).dtype == np.float32:  # The ground comes last.
                 piece = Points.unpacked(records)
-                near = piece.take(np.flatnonzero(over(piece.xyz, box, reach)))
-                points += [near] if reach and len(near) else []
-            ground.append(records[over(records, box, reach + terrain.REACH)])
+                if reach and len(rows := np.flatnonzero(over(piece.xyz, box, reach))):
+                    points.append(piece.take(rows))
+            ground.append(records[over(records, box, reach + Terrain.REACH)])
     return Margin(points, np.concatenate(ground))

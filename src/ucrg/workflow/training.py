@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,38 @@ from ucrg.models.boosted import train_boosted
 from ucrg.models.provenance import Marker, SeenCloud
 from ucrg.models.recipe import Labelled, Recipe
 from ucrg.models.trained import Card, CheckpointFile, Trained
-from ucrg.workflow.batch import digest, stamp
+from ucrg.workflow.heights import Heights
+from ucrg.workflow.ledger import digest, stamp
+from ucrg.workflow.paths import AnyPath, clouds_named, refuse_overwriting
 from ucrg.workflow.plots import plan_blocks
-from ucrg.workflow.progress import Progress
+from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.reference import Reference
-from ucrg.workflow.streaming import Heights, Stream
+from ucrg.workflow.streaming import Stream
 from ucrg.workflow.study import Study
 
 MOST_POINTS = 5_000_000
+
+
+def train(
+    study: AnyPath,
+    clouds: Sequence[AnyPath],
+    out: AnyPath,
+    model: str = "height",
+    *,
+    progress: Progress = SILENT,
+    **settings: Any,
+) -> Card:
+    """Train a source on labelled `clouds` (by default the study's `training`), saved as `out`.
+
+    Args:
+        model: "height", "geometry", "pointnet" or "kpconv".
+        **settings: `seed`, `class_weights`, `fields`, `height` and `steps`, as in a study.
+    """
+    opened = Study.open(study)
+    recipe = Recipe.checked(kind=model, **settings)
+    paths = clouds_named(clouds) or opened.clouds("training")
+    refuse_overwriting([Path(out)], [*paths, *opened.inputs(models=False)])
+    return train_source(opened, paths, recipe, Path(out), progress).card
 
 
 def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:

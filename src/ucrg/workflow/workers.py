@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from ucrg.core.errors import UcrgError, needing
 from ucrg.core.kernels import limit_threads, thread_count
+from ucrg.workflow.paths import AnyPath
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -34,7 +35,7 @@ class Where:
         if self.workers < 1 or (self.scheduler and self.workers > 1):
             raise UcrgError("give either a number of workers, 1 or more, or a scheduler; not both.")
 
-    def path(self, path: str | os.PathLike[str]) -> Path:
+    def path(self, path: AnyPath) -> Path:
         """`path` as a worker will find it: on a cluster, its working directory is its own."""
         return Path(path).absolute() if self.scheduler else Path(path)
 

@@ -34,10 +34,8 @@ class _Lessons:
         self._form, self._clouds = form, []
         for cloud in clouds:
             thinned = Thinned([cloud.points], form.voxel, form.field_count)
-            labels, known = (
-                np.full(len(thinned.points), NO_CLASS, np.uint8),
-                cloud.labels != NO_CLASS,
-            )
+            labels = np.full(len(thinned.points), NO_CLASS, np.uint8)
+            known = cloud.labels != NO_CLASS
             labels[thinned.site_of(cloud.points.xyz[known])] = cloud.labels[known]
             xyz = thinned.points.xyz
             self._clouds.append(
