@@ -1,7 +1,6 @@
 """The paper's qualitative figures (4 to 7) for one cloud."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
@@ -13,22 +12,13 @@ from matplotlib.patches import Patch, Rectangle
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.preview import Preview
 from ucrg.report import palette
+from ucrg.report.raster import Layer, Region, splat
 
 VIEWS = {"xy": (0, 1, 2), "xz": (0, 2, 1), "yz": (1, 2, 0)}
 """The axes that run across, up, and toward or away from the eye."""
-Region = tuple[float, float, float, float]
-"""Left, bottom, right and top in a view, in metres."""
+_TOWARD = {"xy": 1, "xz": -1, "yz": 1}
 
 _PANEL, _MOST_COLUMNS = 2.6, 8  # Inches; panels in a row.
-
-
-@dataclass(frozen=True, eq=False)
-class _Layer:
-    """(n, 4) `colours`. Points that are `stressed` are drawn over the others."""
-
-    title: str
-    colours: Array
-    stressed: Array | None = None
 
 
 def views_figure(preview: Preview) -> Figure:
@@ -74,7 +64,7 @@ def save(figure: Figure, out: BinaryIO, suffix: str) -> None:
     figure.savefig(out, format=suffix, dpi=200)
 
 
-def _layers(preview: Preview, with_sources: bool) -> list[_Layer]:
+def _layers(preview: Preview, with_sources: bool) -> list[Layer]:
     def by_class(labels: Array, missing: str) -> Array:
         table = to_rgba_array([*palette.colours(preview.classes), missing])
         return table[np.minimum(labels, len(preview.classes))]
@@ -82,18 +72,18 @@ def _layers(preview: Preview, with_sources: bool) -> list[_Layer]:
     ramp = LinearSegmentedColormap.from_list("ramp", [palette.NEUTRAL, *palette.RAMP[1:]])
     z, reference, layers = preview.xyz[:, 2], preview.reference, []
     if with_sources:
-        layers.append(_Layer("points, by elevation", ramp((z - z.min()) / max(np.ptp(z), 1e-9))))
+        layers.append(Layer("points, by elevation", ramp((z - z.min()) / max(np.ptp(z), 1e-9))))
     if reference is not None:
-        layers.append(_Layer("reference", by_class(reference, palette.NEUTRAL)))
+        layers.append(Layer("reference", by_class(reference, palette.NEUTRAL)))
     for name, votes in zip(preview.sources, preview.votes, strict=True) if with_sources else ():
-        layers.append(_Layer(name, by_class(votes, palette.NO_PREDICTION)))
-    layers.append(_Layer("fusion", by_class(preview.labels, palette.NO_PREDICTION)))
+        layers.append(Layer(name, by_class(votes, palette.NO_PREDICTION)))
+    layers.append(Layer("fusion", by_class(preview.labels, palette.NO_PREDICTION)))
     if reference is None:
         doubt = (1 - preview.confidence) / (1 - 1 / len(preview.classes))
-        return [*layers, _Layer("doubt (dark is unsure)", ramp(doubt), doubt > 0.5)]
+        return [*layers, Layer("doubt (dark is unsure)", ramp(doubt), doubt > 0.5)]
     wrong = (reference != NO_CLASS) & (reference != preview.labels)
     colours = by_class(np.where(wrong, reference, NO_CLASS), palette.NEUTRAL)
-    return [*layers, _Layer("errors, by true class", colours, wrong)]
+    return [*layers, Layer("errors, by true class", colours, wrong)]
 
 
 def _whole(preview: Preview, view: str) -> Region:
@@ -113,20 +103,17 @@ def _most_disputed(preview: Preview, view: str) -> Region:
     side = max(min(np.ptp(flat, axis=0).max() / 5, np.ptp(flat, axis=0).min()), 1e-3)
     cells, cell_of = np.unique((flat - flat.min(axis=0)) // (side / 2), axis=0, return_inverse=True)
     disputes = np.bincount(cell_of.ravel(), (preview.votes != preview.labels).sum(axis=0))
-    x, y = flat.min(axis=0) + (cells[disputes.argmax()] - 0.5) * side / 2
+    corner = np.clip((cells[disputes.argmax()] - 0.5) * side / 2, 0, np.ptp(flat, axis=0) - side)
+    x, y = flat.min(axis=0) + corner
     return x, y, x + side, y + side
 
 
 def _draw(
-    axes: Axes, preview: Preview, layer: _Layer, view: str, region: Region, titled: bool
+    axes: Axes, preview: Preview, layer: Layer, view: str, region: Region, titled: bool
 ) -> None:
-    x, y, depth = preview.xyz[:, VIEWS[view]].T
-    rows = np.flatnonzero((x >= region[0]) & (x <= region[2]) & (y >= region[1]) & (y <= region[3]))
-    rows = rows[np.argsort(-depth[rows] if view == "xz" else depth[rows])]  # The nearest last.
-    if layer.stressed is not None:
-        rows = rows[np.argsort(layer.stressed[rows], kind="stable")]
-    size = float(np.clip(25_000 / max(len(rows), 1), 0.3, 8))
-    axes.scatter(x[rows], y[rows], size, layer.colours[rows], linewidths=0, rasterized=True)
+    left, bottom, right, top = region
+    image = splat(preview.xyz[:, VIEWS[view]] * (1, 1, _TOWARD[view]), layer, region)
+    axes.imshow(image, extent=(left, right, bottom, top), origin="lower", interpolation="none")
     axes.set(xlim=region[::2], ylim=region[1::2], xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set_color(palette.NEUTRAL)
     if titled:

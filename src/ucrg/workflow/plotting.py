@@ -6,6 +6,7 @@ from pathlib import Path
 from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
 from ucrg.io.atomic import replacing
 from ucrg.report import figures
+from ucrg.report.raster import Region
 from ucrg.workflow.batch import Task
 from ucrg.workflow.jobs import fit_study, load_for
 from ucrg.workflow.labelling import Labelling
@@ -25,7 +26,7 @@ def plot(
     *,
     model: AnyPath | None = None,
     view: str = "xz",
-    region: figures.Region | None = None,
+    region: Region | None = None,
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Draw `<name>-sources` and `<name>-views` in the folder `out`, each as PNG and PDF.
