@@ -162,14 +162,18 @@ def _unnamed_axes(
         return None
     if spec.label_field:
         return None if spec.label_field in table[:3] else table[:3]
-    sample = file.sample(table)
-    first, rest = sample[:, :3], sample[:, 3:]
-    fractions = not ((first < 0) | (first > 1.001)).any()
-    if len(table) == 4 and _whole(rest) and not _whole(first) and not fractions:
+
+    def first_are_fractions() -> bool:
+        first = file.sample(table[:3])
+        return not ((first < 0) | (first > 1.001)).any()
+
+    ends_in_labels = len(table) == 4 and _whole(file.sample(table[3:]))
+    if ends_in_labels and not _whole(file.sample(table[:3])) and not first_are_fractions():
         return table[:3]
     if numbered:
         return table[:3] if len(numbered) == len(table) - 3 else None
-    return table[:3] if len(table) - 3 in (class_count, class_count + 1) and not fractions else None
+    fits = len(table) - 3 in (class_count, class_count + 1)
+    return table[:3] if fits and not first_are_fractions() else None
 
 
 def _table(file: PointFile, spec: SourceSpec, others: list[str], class_count: int) -> list[str]:

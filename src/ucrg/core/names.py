@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from ucrg.core.errors import UcrgError, suggestion
 
@@ -10,6 +11,7 @@ LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`name` without case, spaces, underscores, hyphens, or a `scalar_` or `prob_` prefix."""
     return re.sub(r"[\s_-]+", "", _PREFIXES.sub("", name.strip().casefold()))

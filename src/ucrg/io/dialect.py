@@ -8,6 +8,11 @@ from dataclasses import dataclass
 EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
 """A row with nothing but separators, or a comment; not one that begins with #N/A."""
 
+_NUMBER = {
+    decimal: re.compile(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)")
+    for decimal, digits in {".": r"\d+\.|\d*\.?\d+", ",": r"\d*,?\d+"}.items()
+}
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -35,9 +40,7 @@ class Dialect:
         return [cell.strip() for cell in cells]
 
     def is_number(self, cell: str) -> bool:
-        point = re.escape(self.decimal)
-        digits = rf"\d+\.|\d*{point}?\d+" if self.decimal == "." else rf"\d*{point}?\d+"
-        return bool(re.fullmatch(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)", cell))
+        return bool(_NUMBER[self.decimal].fullmatch(cell))
 
     def around_cell(self, position: int) -> str:
         """A pattern that captures what comes `before` and `after` the cell at `position`."""

@@ -34,9 +34,8 @@ class TextFile(CloudFile):
         typical = [cells for cells in typical if len(cells) == width]
         numeric = [any(dialect.is_number(cells[c]) for cells in typical) for c in range(width)]
 
-        heading = next(
-            (i for i, text in enumerate(texts) if _names_axes(_cells(text, dialect))), -1
-        )
+        with_x = (i for i, text in enumerate(texts) if "x" in text.lower())
+        heading = next((i for i in with_x if _names_axes(_cells(texts[i], dialect))), -1)
         below = (i for i in filled_rows if i > heading)
         first = next(
             (i for i in below if _is_data(dialect.cells(texts[i]), numeric, dialect)), None

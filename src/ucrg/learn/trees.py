@@ -86,6 +86,7 @@ def train_trees(
         "lambda_l2": 10,
         "feature_fraction": 0.4,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 8000,
         "boost_from_average": False,
         "feature_pre_filter": False,
         "seed": seed,
