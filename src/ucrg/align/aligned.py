@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import methodcaller
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Aligned:
         covered = np.zeros(len(decoders), np.int64)
         for chunk in self.scan.file.chunks(size):
             xyz = self.scan.xyz(chunk) if located else None
-            values = {name: matcher.values(chunk, xyz) for name, matcher in matchers.items()}
+            found = map_threads(methodcaller("values", chunk, xyz), matchers.values())
+            values = dict(zip(matchers, found, strict=True))
             if watcher:
                 watcher(chunk, values)
             work = zip(decoders.values(), values.values(), strict=True)

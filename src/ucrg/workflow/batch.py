@@ -22,6 +22,8 @@ from ucrg.workflow.workers import Where, Workers
 
 Result = TypeVar("Result")
 
+_BRIEF_POINTS = 1_000_000
+
 
 def _unheard(points: int) -> None:
     """Progress in a worker is counted when its cloud is done."""
@@ -113,6 +115,7 @@ class Batch:
         check = _check_tile if self._tiled else _check
         headers = dict(self._map(workers, check, list(self._tasks)))
         boxes = {c: box for c in self._tasks if c in headers and (box := headers[c][1]) is not None}
+        brief = all(points <= _BRIEF_POINTS for points, _ in headers.values())
         near = adjacent(boxes, self._job.rule.reach)
         for cloud, box in boxes.items():
             neighbours = [(boxes[other], self._tasks[other].rim) for other in near[cloud]]
@@ -134,7 +137,7 @@ class Batch:
 
         if needed := list(dict.fromkeys(other for cloud in due for other in near.get(cloud, ()))):
             self._progress.begin("Reading tile edges", sum(headers[cloud][0] for cloud in needed))
-            for cloud, _ in self._map(workers, _write_rim, needed):
+            for cloud, _ in self._map(workers, _write_rim, needed, brief):
                 self._progress.advance(headers[cloud][0])
         marginless.update(self._failures)
         due = [cloud for cloud in due if cloud not in self._failures]
@@ -142,15 +145,19 @@ class Batch:
         if where.is_here:
             for cloud in due:
                 self._tasks[cloud] = replace(self._tasks[cloud], advance=self._progress.advance)
-        for cloud, result in self._map(workers, _run, due):
+        for cloud, result in self._map(workers, _run, due, brief):
             results[cloud] = self.ledger.note(result, inputs(cloud))
             self._progress.advance(0 if where.is_here else result.points)
         return results
 
     def _map(
-        self, workers: Workers[Job], work: Callable[[Job, Task], Result], clouds: Sequence[Path]
+        self,
+        workers: Workers[Job],
+        work: Callable[[Job, Task], Result],
+        clouds: Sequence[Path],
+        brief: bool = False,
     ) -> Iterator[tuple[Path, Result]]:
-        for task, result in workers.map(work, [self._tasks[cloud] for cloud in clouds]):
+        for task, result in workers.map(work, [self._tasks[cloud] for cloud in clouds], brief):
             if not isinstance(result, UcrgError):
                 yield task.cloud, result
                 continue

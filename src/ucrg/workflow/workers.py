@@ -5,10 +5,11 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -57,13 +58,22 @@ class Workers(ExitStack, Generic[Shared]):
         self.callback(self._stop_pool)
 
     def map(
-        self, task: Callable[[Shared, Item], Result], items: Sequence[Item]
+        self, task: Callable[[Shared, Item], Result], items: Sequence[Item], brief: bool = False
     ) -> Iterator[tuple[Item, Result | UcrgError]]:
-        """Each item as it finishes, with its result or the error that stopped it alone."""
+        """Each item as it finishes, with its result or the error that stopped it alone.
+
+        A `brief` task needs little memory, and Ctrl-C can wait for it. So this process takes two
+        at a time, and one keeps the cores busy while the other has only serial work.
+        """
         if self._client is not None:
             return self._on_cluster(task, items)
         if self._where.is_here:
-            return ((item, _attempt(task, self._shared, item)) for item in items)
+            attempt = partial(_attempt, task, self._shared)
+            if brief and thread_count() > 1:
+                threads = ThreadPoolExecutor(2)
+                self.callback(threads.shutdown, cancel_futures=True)
+                return zip(items, threads.map(attempt, items), strict=True)
+            return zip(items, map(attempt, items), strict=True)
         return self._in_processes(task, items, self._where.workers)
 
     def _in_processes(
