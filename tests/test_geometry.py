@@ -11,7 +11,7 @@ from ucrg.geometry.cells import Cells
 from ucrg.geometry.features import Surroundings, shape_count
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.regions import Regions
+from ucrg.geometry.regions import Regions, near, over
 from ucrg.geometry.terrain import Terrain
 from ucrg.geometry.voxels import Voxels, thin
 from ucrg.learn.network import affine, train_network
@@ -122,6 +122,17 @@ def test_a_region_with_its_margin_holds_every_neighbour(seed):
     assert np.bincount(home).max() <= 60
     for region, rows in regions.members(xyz, margin=0.5):
         assert {*np.flatnonzero(close[home == region].any(axis=0))} <= {*rows}
+
+
+@given(seeds, st.floats(0, 0.3))
+def test_what_lies_over_and_near_boxes(seed, margin):
+    rng = np.random.default_rng(seed)
+    xyz, boxes = rng.random((200, 3)), np.sort(rng.random((4, 2, 3)), axis=1)
+    gaps = [np.maximum(low - xyz, xyz - high)[:, :2].max(axis=1) for low, high in boxes]
+    assert (over(xyz, boxes[0], margin) == (gaps[0] <= margin)).all()
+    assert (over(xyz, boxes, margin) == (np.min(gaps, axis=0) <= margin)).all()
+    apart = [np.maximum(low - boxes[0, 1], boxes[0, 0] - high)[:2].max() for low, high in boxes]
+    assert near(boxes, boxes[0], margin) == [i for i, gap in enumerate(apart) if gap <= margin]
 
 
 def test_blocks_are_bounded_and_keep_a_rare_class():

@@ -11,6 +11,7 @@ from support import command, edit, make_study, plot, save_plot
 import ucrg
 from ucrg.core.preview import Sampler
 from ucrg.report.palette import colours
+from ucrg.report.raster import Layer, splat
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -169,3 +170,13 @@ def test_plot_writes_png_and_pdf(nasty, out):
         )
         assert foliage.mean() > 0.003
     assert "Did you mean 'q1'" in command("plot", nasty, "q11", "-o", out).stderr
+
+
+@pytest.mark.parametrize(("stressed", "seen"), [(None, 1), (np.array([True, False, False]), 0)])
+def test_a_drawn_point_hides_those_behind_it_unless_they_are_stressed(stressed, seen):
+    points = np.array([[11.0, 21, 0], [11, 21, 5], [30, 21, 9]])  # The last is out of view.
+    image = splat(points, Layer("", np.eye(3, 4), stressed), (10, 20, 14, 22))
+    rows, columns = np.nonzero((image != 255).any(axis=2))
+    assert image.shape == (300, 600, 3)
+    assert [rows.mean(), columns.mean()] == pytest.approx([150, 150], abs=1)
+    assert image[150, 150].tolist() == (255 * np.eye(3)[seen]).tolist()

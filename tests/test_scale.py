@@ -13,15 +13,17 @@ import pytest
 from support import Plot, command, fused, plot, save_plot, summary_of, write_study
 
 import ucrg
+from ucrg.core.kernels import ahead
 from ucrg.workflow.labelling import Labelling
 from ucrg.workflow.workers import Where, Workers
 
 
-def strip(copies):
-    """Plots in a row, in shuffled order."""
+def strip(copies, stretch=1):
+    """Plots in a row, in shuffled order; `stretch` times as wide and long."""
     made = plot(1)
     order = np.random.default_rng(0).permutation(copies * len(made.xyz))
     xyz = np.vstack([made.xyz + np.array([14 * i, 0, 0]) for i in range(copies)])
+    xyz[:, :2] += (stretch - 1) * (xyz - xyz[0])[:, :2]
     scores = {name: np.tile(q, (copies, 1))[order] for name, q in made.scores.items()}
     return Plot(xyz[order], np.tile(made.labels, copies)[order], scores)
 
@@ -36,14 +38,16 @@ def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkey
     assert not list((tmp_path / "disk").glob(".*"))
 
 
-@pytest.mark.parametrize("method", ["shared", "auto"])
-def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method):
+@pytest.mark.parametrize(("method", "stretch"), [("shared", 1), ("auto", 1), ("auto", 10)])
+def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretch):
+    """With the points, and with the area that they cover."""
+    monkeypatch.setenv("UCRG_THREADS", "1")  # Else the peak depends on how threads interleave.
     monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 40_000)
     monkeypatch.setattr("ucrg.workflow.streaming.SAMPLED", 5000)
     ucrg.run(study, tmp_path / "warm", method, report=False)
     peaks = []
     for copies in (25, 100):
-        save_plot(tmp_path, "q1", strip(copies))
+        save_plot(tmp_path, "q1", strip(copies, stretch))
         tracemalloc.start()
         ucrg.apply(tmp_path / "warm/model.json", study, tmp_path / "out", chunk_size=20_000)
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -101,6 +105,33 @@ def test_a_second_run_redoes_only_what_changed(study, out, tmp_path):
     assert kept(scores=True) == [False] * 5
     ucrg.fit_study(study, model, seed=1)
     assert kept(scores=True) == [False] * 5
+
+
+def test_a_tile_is_redone_if_a_neighbour_lent_no_margin(study, out, tmp_path, monkeypatch):
+    cut_in_four(tmp_path)
+    write_study(tmp_path, '"clouds/tile*.laz"', "tiled = true")
+    ucrg.fit_study(study, model := tmp_path / "model.json")
+    stream = Labelling.stream
+
+    def unreadable(self, task):
+        if task.cloud.stem == "tile0":
+            raise OSError(errno.EIO, "Input/output error")
+        return stream(self, task)
+
+    monkeypatch.setattr(Labelling, "stream", unreadable)
+    with pytest.raises(ucrg.CloudsFailedError, match="1 of 4"):
+        ucrg.apply(model, study, out)
+    monkeypatch.undo()
+    assert not any(cloud.kept for cloud in ucrg.apply(model, study, out).clouds)
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_reading_ahead_keeps_the_order_and_passes_errors_on(monkeypatch, threads):
+    monkeypatch.setenv("UCRG_THREADS", threads)
+    seen = []
+    with pytest.raises(ZeroDivisionError), ahead(6 // n for n in (7, 3, 1, 0, 2)) as items:
+        seen.extend(items)
+    assert seen == [0, 2, 6]
 
 
 @pytest.mark.parametrize(

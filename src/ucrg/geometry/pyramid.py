@@ -34,7 +34,7 @@ class Pyramid:
         self._levels: list[tuple[Cells, Array]] = []
         keys, sums = sites.keys, _site_sums(sites.xyz, sites.keys, sites.size, sites.values)
         for level in range(levels):
-            cells = Cells(room=len(keys))
+            cells = Cells(room=len(keys) // 3 if level else len(keys))
             numbers = cells.add(keys >> (level > 0))
             if level:
                 finer, sums = sums, np.zeros((len(cells), sums.shape[1]), np.float32)

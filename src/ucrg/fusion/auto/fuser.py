@@ -26,7 +26,7 @@ from ucrg.fusion.gate import Gate, Setting
 from ucrg.geometry.cells import cell_keys
 from ucrg.geometry.features import NEIGHBOURHOODS
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.voxels import Voxels, spatial_order
+from ucrg.geometry.voxels import Sites, Voxels, spatial_order
 
 _BLOCK, _BATCH = 8000, 1 << 20
 _PROBED = 8  # Doubt is measured in one voxel of this many.
@@ -95,7 +95,16 @@ class Auto(Fuser):
     def among(self, pools: Iterable[Pool]) -> Decider:
         if self.scales is None:
             return partial(self._decide, None, None)
-        (m, k), voxel = self.reliability.by_class.shape, self.scales.voxel
+        everywhere, probed = self._sites(pools, self.scales.voxel)
+        pyramid = Pyramid(everywhere, LEVELS)
+        if self.correction is None:
+            return partial(self._decide, pyramid, None)
+        doubts = self._doubts(probed, pyramid, self.scales, self.correction)
+        return partial(self._decide, pyramid, doubts)
+
+    def _sites(self, pools: Iterable[Pool], voxel: float) -> tuple[Sites, Sites]:
+        """The gate's scores in every voxel; and in those probed, the sources' and the height."""
+        m, k = self.reliability.by_class.shape
         everywhere, probed = Voxels(voxel, k), Voxels(voxel, m * k + 1)
         for pool in (batch.located() for whole in pools for batch in whole.batches(_BATCH)):
             assert pool.xyz is not None and pool.height is not None
@@ -105,22 +114,22 @@ class Auto(Fuser):
                 q = pool.take(rows).probabilities().reshape(len(rows), m * k)
                 heights = np.nan_to_num(pool.height[rows], posinf=0, neginf=0)
                 probed.add(pool.xyz[rows], np.column_stack([q, heights]))
-        pyramid = Pyramid(everywhere.sites(), LEVELS)
-        if not self.correction:
-            return partial(self._decide, pyramid, None)
+        return everywhere.sites(), probed.sites()
 
-        sites, correction = probed.sites(), self.correction
-        scores = tuple(np.hsplit(sites.values[:, :-1], m))
-        probes = Pool(("",) * m, scores, sites.xyz, sites.values[:, -1])
-
+    def _doubts(
+        self, probed: Sites, pyramid: Pyramid, scales: Scales, correction: Correction
+    ) -> Doubts:
         def doubt(block: Pool) -> Array:
-            context = describe(block, self.gated(block), self.scales, pyramid)
+            context = describe(block, self.gated(block), scales, pyramid)
             base = context.smoothed(self.smoothing)
             return correction.opinion(context.features, base, distance=True).doubt
 
+        m = len(self.reliability.by_class)
+        scores = tuple(np.hsplit(probed.values[:, :-1], m))
+        probes = Pool(("",) * m, scores, probed.xyz, probed.values[:, -1])
         doubts = np.concatenate([np.empty((0, 3)), *map_threads(doubt, probes.batches(_BLOCK))])
-        doubts = with_crowding(doubts, sites.counts / self.scales.crowded)
-        return partial(self._decide, pyramid, Doubts(sites.xyz, doubts, voxel))
+        doubts = with_crowding(doubts, probed.counts / scales.crowded)
+        return Doubts(probed.xyz, doubts, scales.voxel)
 
     def _blended(
         self, context: Context, xyz: Array | None, doubts: Doubts | None
