@@ -16,7 +16,7 @@ from ucrg.fusion.weighted import WeightedFuser
 _FLOOR = 1e-12  # Keeps the log finite where no source gives the true class any probability.
 
 
-class Table(WeightedFuser):
+class WeightTable(WeightedFuser):
     """`equal`, `fixed` and `classwise`: the (M, K) `table`, rescaled over the sources present."""
 
     kind: Literal["table"] = "table"
@@ -28,10 +28,10 @@ class Table(WeightedFuser):
         return self
 
     @staticmethod
-    def by_source(reliability: Reliability, weights: Array) -> "Table":
+    def by_source(reliability: Reliability, weights: Array) -> "WeightTable":
         """One of the (M,) `weights` for all of a source's classes."""
         table = np.broadcast_to(weights[:, None], reliability.by_class.shape)
-        return Table(reliability=reliability, table=table)
+        return WeightTable(reliability=reliability, table=table)
 
     def weights_among(self, present: Array) -> Array:
         weights = present[:, :, None] * self.table
@@ -53,7 +53,7 @@ class Selection(WeightedFuser):
         return winner_takes_all(np.where(present[:, :, None], self.mixed_reliability, -1.0))
 
 
-def fit_classwise(calibration: Calibration, reliability: Reliability) -> Table:
+def fit_classwise(calibration: Calibration, reliability: Reliability) -> WeightTable:
     """Simplex weights per class that minimise the NLL of the normalised fused scores."""
     from scipy.optimize import minimize
 
@@ -81,7 +81,7 @@ def fit_classwise(calibration: Calibration, reliability: Reliability) -> Table:
         for start in starts
     ]
     table = min(fits, key=lambda fit: fit.fun).x.reshape(shape)
-    return Table(reliability=reliability, table=table / table.sum(axis=0))
+    return WeightTable(reliability=reliability, table=table / table.sum(axis=0))
 
 
 class FusedLoss:

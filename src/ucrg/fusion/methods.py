@@ -17,7 +17,7 @@ from ucrg.core.pool import Pool
 from ucrg.core.record import Record
 from ucrg.fusion.auto.fitting import fit_auto
 from ucrg.fusion.auto.fuser import Auto
-from ucrg.fusion.baselines import Selection, Table, fit_classwise
+from ucrg.fusion.baselines import Selection, WeightTable, fit_classwise
 from ucrg.fusion.fuser import Decider
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.knora import Knora
@@ -28,7 +28,7 @@ from ucrg.fusion.temperature import fit_temperatures, tempered
 from ucrg.fusion.tuning import tune
 from ucrg.geometry.terrain import Terrain
 
-AnyFuser = Auto | Gate | Table | Selection | Knora
+AnyFuser = Auto | Gate | WeightTable | Selection | Knora
 
 
 class Fusion(Record):
@@ -149,9 +149,11 @@ def _fit_fuser(calibration: Calibration, options: Options) -> AnyFuser:
         case "shared":
             return Gate(reliability=reliability, setting=options.setting)
         case "equal":
-            return Table.by_source(reliability, np.ones(len(sources)))
+            return WeightTable.by_source(reliability, np.ones(len(sources)))
         case "fixed":
-            return Table.by_source(reliability, np.array([options.weights[s] for s in sources]))
+            return WeightTable.by_source(
+                reliability, np.array([options.weights[s] for s in sources])
+            )
         case "select" | "select-per-class":
             return Selection(reliability=reliability, per_class=method != "select")
         case "classwise":

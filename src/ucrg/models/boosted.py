@@ -58,7 +58,7 @@ class Boosted(Record):
     def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
         """As `LocalRule`: (N, K) probabilities, zero for a point without coordinates."""
         cloud = Thinned(pieces, self.voxel, self.field_count)
-        shapes = Pyramid(cloud.with_values(cloud.points.values), max(self.levels, _FIELD_LEVEL + 1))
+        shapes = _shapes(cloud, self.levels)
 
         def classify(points: Points) -> Array:
             features = _features(points, shapes, self.levels, self.needs_height)
@@ -95,12 +95,9 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
         kept = rng.random(len(everyone)) < density
         drawn, _ = draw(np.where(kept, everyone, NO_CLASS), most, rng)
         for cloud, start, stop in zip(clouds, starts, starts[1:], strict=False):
-            thinned = Thinned(
-                [cloud.points.take(np.flatnonzero(kept[start:stop]))], voxel, len(recipe.fields)
-            )
-            shapes = Pyramid(
-                thinned.with_values(thinned.points.values), max(levels, _FIELD_LEVEL + 1)
-            )
+            points = cloud.points.take(np.flatnonzero(kept[start:stop]))
+            thinned = Thinned([points], voxel, len(recipe.fields))
+            shapes = _shapes(thinned, levels)
             rows = drawn[(drawn >= start) & (drawn < stop)] - start
             sites = thinned.points.take(thinned.site_of(cloud.points.xyz[rows]))
             features.append(_features(sites, shapes, levels, recipe.uses_height))
@@ -126,6 +123,10 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
         field_count=len(recipe.fields),
         trees=trees,
     )
+
+
+def _shapes(cloud: Thinned, levels: int) -> Pyramid:
+    return Pyramid(cloud.with_values(cloud.points.values), max(levels, _FIELD_LEVEL + 1))
 
 
 def _features(points: Points, pyramid: Pyramid, levels: int, with_height: bool) -> Array:

@@ -34,12 +34,8 @@ def simulate(
     parts = [(on_terrain(rng.uniform(0, side, (int(170 * side**2), 2))), GROUND)]
     for foot in on_terrain(rng.uniform(0, side, (int(side**2 / 6), 2))):
         size = rng.uniform(0.15, 0.5) * np.array([1, 1, rng.uniform(0.5, 1.4)])
-        parts.append(
-            (
-                foot + np.abs([0, 0, 1.2] * size) + size * rng.normal(size=(int(900 * size[0]), 3)),
-                UNDERSTORY,
-            )
-        )
+        middle = foot + np.abs([0, 0, 1.2] * size)
+        parts.append((middle + size * rng.normal(size=(int(900 * size[0]), 3)), UNDERSTORY))
     for foot in on_terrain(rng.uniform(1, side - 1, (int(side**2 / 20) + 1, 2))):
         parts += _tree(foot, rng)
 
@@ -51,9 +47,8 @@ def simulate(
     if view == "air":
         seen = _visibility(np.floor(xyz[:, :2] / 0.3), -xyz[:, 2])
     else:
-        stations = on_terrain(side * np.array([[0.25, 0.3], [0.75, 0.3], [0.5, 0.8]])) + np.array(
-            [0, 0, 1.6]
-        )
+        stations = on_terrain(side * np.array([[0.25, 0.3], [0.75, 0.3], [0.5, 0.8]]))
+        stations[:, 2] += 1.6
         seen = np.sum([_seen_from(xyz - station) for station in stations], axis=0)
     rows = np.flatnonzero(rng.random(len(xyz)) < seen * points / np.sum(seen))
     intensity = rng.normal(_BRIGHTNESS[labels[rows]], 28).clip(0, 255).astype(np.uint16)

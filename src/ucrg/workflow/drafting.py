@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ucrg.align.layout import PREDICTIONS
 from ucrg.align.presets import recognise
 from ucrg.align.scan import Scan
@@ -19,6 +17,7 @@ from ucrg.io.atomic import write_text
 from ucrg.io.base import PointFile
 from ucrg.io.formats import SOURCE_SUFFIXES, open_points
 from ucrg.workflow.paths import AnyPath, clouds_in, clouds_named
+from ucrg.workflow.reference import count_codes
 
 _LABEL_FIELDS = ("classification", "label", "labels", "class", "semantic_seg", "semantic", "gt")
 _CLOUD_FOLDERS = ("clouds", "plots", "calibration", "labelled", "query", "tiles", "scans")
@@ -102,13 +101,8 @@ def _survey(path: Path) -> _Cloud:
     file = Scan.open(path).file
     bare = file.tables.get("", ())[3:4]
     for field in (*filter(None, (find(name, file.fields) for name in _LABEL_FIELDS)), *bare):
-        codes: Counter[float] = Counter()
-        for chunk in file.chunks():
-            values, counts = np.unique(chunk.column(field), return_counts=True)
-            codes.update(dict(zip(values[:300].tolist(), counts.tolist(), strict=False)))
-        known = {code: count for code, count in codes.items() if code == code}
-        if 1 < len(known) < 255 and all(float(code).is_integer() for code in known):
-            return _Cloud(path, file.count, field, Counter({int(c): n for c, n in known.items()}))
+        if (codes := count_codes(file, field)) and len(codes) > 1:
+            return _Cloud(path, file.count, field, codes)
     return _Cloud(path, file.count, None, Counter())
 
 

@@ -8,8 +8,6 @@ from ucrg.align.aligned import Aligned, Feed
 from ucrg.align.decoder import Decoder
 from ucrg.align.layout import PREDICTIONS, field_named, find_layout
 from ucrg.core.confusion import Confusion
-from ucrg.core.errors import UcrgError
-from ucrg.core.legend import MAX_CLASSES
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
 from ucrg.core.score import Score
@@ -17,7 +15,7 @@ from ucrg.io.base import PointFile
 from ucrg.io.formats import open_points
 from ucrg.workflow.output import CLASS_FIELD, STANDARD_FIELD
 from ucrg.workflow.paths import AnyPath
-from ucrg.workflow.reference import Reference
+from ucrg.workflow.reference import Reference, count_codes
 from ucrg.workflow.study import Study
 from ucrg.workflow.study_file import Source, StudyFile
 
@@ -90,11 +88,6 @@ def _predicted_field(file: PointFile, alone: bool) -> str | None:
 
 
 def _codes(file: PointFile, field: str) -> set[int]:
-    codes: set[float] = set()
-    for chunk in file.chunks():
-        codes |= {code for code in np.unique(chunk.column(field)).tolist() if code == code}
-        if len(codes) > MAX_CLASSES or not all(float(code).is_integer() for code in codes):
-            raise UcrgError(
-                f"{file.path}: its field '{field}' does not hold class codes. Name another."
-            )
-    return set(map(int, codes))
+    if (codes := count_codes(file, field)) is None:
+        raise file.fault(f"its field '{field}' does not hold class codes. Name another.")
+    return set(codes)

@@ -1,5 +1,7 @@
 """A cloud's reference labels: required of a plot, and used only for scoring on a query cloud."""
 
+from collections import Counter
+
 import numpy as np
 
 from ucrg.align.layout import field_named
@@ -7,9 +9,10 @@ from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
+from ucrg.core.legend import MAX_CLASSES
 from ucrg.core.score import Reliance
 from ucrg.evaluate.summary import Scores
-from ucrg.io.base import Chunk
+from ucrg.io.base import Chunk, PointFile
 from ucrg.workflow.study import Study
 
 
@@ -74,3 +77,15 @@ class Scorer:
         fusion, *alone = map(Confusion, self._counts)
         sources = dict(zip(self._sources, alone, strict=True))
         return Scores.of(fusion, sources, self._reliance, self._classes)
+
+
+def count_codes(file: PointFile, field: str) -> Counter[int] | None:
+    """The points with each code in `field`, NaN aside; None if it does not hold class codes."""
+    codes: Counter[int] = Counter()
+    for chunk in file.chunks():
+        column = chunk.column(field)
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if len(values) > MAX_CLASSES or not all(float(value).is_integer() for value in values):
+            return None
+        codes.update(dict(zip(map(int, values), counts.tolist(), strict=True)))
+    return codes if len(codes) <= MAX_CLASSES else None

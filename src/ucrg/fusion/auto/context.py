@@ -41,11 +41,9 @@ class Context:
 
 def feature_count(sources: int, classes: int, scales: Scales | None) -> int:
     own = (sources + 1) * classes
-    return (
-        own + len(NEIGHBOURHOODS) * classes + 1 + shape_count(scales.shape_levels)
-        if scales
-        else own
-    )
+    if scales is None:
+        return own
+    return own + len(NEIGHBOURHOODS) * classes + 1 + shape_count(scales.shape_levels)
 
 
 def describe(pool: Pool, gated: Array, scales: Scales | None, pyramid: Pyramid | None) -> Context:
