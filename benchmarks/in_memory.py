@@ -12,6 +12,10 @@ from ucrg.core.calibration import Calibration
 from ucrg.core.pool import Pool
 
 
+def _calibration(scores, labels):
+    return Calibration.of_plot(Pool(tuple(scores), tuple(scores.values())), labels.astype("u1"))
+
+
 def gate(scale):
     heading("The gate on arrays")
     cases = [(count(n), *data.arrays(n)) for n in (100_000, int(8e6 * scale))]
@@ -29,9 +33,7 @@ def gate(scale):
 
     cases[1] = count(int(4e6 * scale)), *data.arrays(int(4e6 * scale))
     for name, scores, labels in cases:
-        calibration = Calibration.of_plot(
-            Pool(tuple(scores), tuple(scores.values())), labels.astype("u1")
-        )
+        calibration = _calibration(scores, labels)
         chosen = []
         plain = timed(lambda: chosen.append(baselines.plain_tuning(calibration)), 1)
         ours = timed(lambda: chosen.append(ucrg.fit(scores, labels, "tuned").fusion.fuser.setting))
@@ -74,10 +76,15 @@ def methods(scale):
 def knora(scale):
     heading("KNORA-E: fit on one plot and label another")
     python = os.environ.get("UCRG_DESLIB_PYTHON")
-    for pool in data.POOLS:
-        known, asked = (plot.labelled() for plot in list(data.plots_of(pool).values())[:2])
+    pairs = {pool: list(data.plots_of(pool).values())[:2] for pool in data.POOLS}
+    wide = _calibration(*data.wide_arrays(80_000)[:2])
+    pairs["16 × 20"] = map(
+        wide.take, np.split(np.random.default_rng(0).permutation(80_000), [70_000])
+    )
+    for pool, plots in pairs.items():
+        known, asked = (plot.labelled() for plot in plots)
         asked = asked.pool.take(slice(int(100_000 * scale)))
-        scores = [dict(zip(data.SOURCES, own.scores, strict=True)) for own in (known.pool, asked)]
+        scores = [dict(zip(own.sources, own.scores, strict=True)) for own in (known.pool, asked)]
         decisions = []
         ours = timed(
             lambda: decisions.append(ucrg.fit(scores[0], known.labels, "knora").decide(scores[1]))

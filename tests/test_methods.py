@@ -125,7 +125,10 @@ def test_the_classwise_gradient_holds_under_abstention():
     assert change == pytest.approx((loss(weights)[1] * step).sum(), rel=1e-4)
 
 
-def test_knora_equals_a_naive_twin_off_ties():
+@pytest.mark.parametrize("tree_axes", [0, 99], ids=["exhaustive", "tree"])
+def test_knora_equals_a_naive_twin_off_ties(monkeypatch, tree_axes):
+    monkeypatch.setattr("ucrg.fusion.knora._MOST_TREE_AXES", tree_axes)
+
     def sources(made):
         extra = {n: noisy_scores(made.labels, 1.5, [ord(n), len(made.xyz)]) for n in "cd"}
         return made.scores | extra

@@ -14,9 +14,11 @@ from ucrg.core.pool import Pool
 from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.reliability import Reliability
+from ucrg.geometry.exhaustive import Exhaustive
 from ucrg.geometry.kdtree import KDTree
 
 NEIGHBOURS = 7
+_MOST_TREE_AXES = 10  # That hold 90% of the variance. With more, a tree visits most of its leaves.
 
 
 class Knora(Fuser):
@@ -41,22 +43,24 @@ class Knora(Fuser):
         return Knora(reliability=reliability, points=points, correct=correct)
 
     @cached_property
-    def _search(self) -> tuple[Array, KDTree]:
-        """A tree along the principal axes, which keeps distances and fits the points tightly."""
-        _, axes = np.linalg.eigh(np.cov(evenly(self.points, 10_000).T, ddof=0))
+    def _search(self) -> tuple[Array, KDTree | Exhaustive]:
+        """Along the principal axes, which keep distances and fit a tree's boxes tightly."""
+        variances, axes = np.linalg.eigh(np.cov(evenly(self.points, 10_000).T, ddof=0))
         turned = axes.T @ self.points.T
         used = np.ptp(turned, axis=1) > 1e-6  # Each source's sum is always 1, and orders nothing.
         used[-1] = True
-        return axes[:, used], KDTree(turned[used].T)
+        spread_over = np.count_nonzero(variances.cumsum() > 0.1 * variances.sum())
+        search = KDTree if spread_over <= _MOST_TREE_AXES else Exhaustive
+        return axes[:, used], search(turned[used].T)
 
     def decide(self, pool: Pool) -> Decision:
         votes, q = pool.votes, pool.probabilities()
         # Where the sources that speak agree, no choice among them can change the label.
         highest = np.where(votes == NO_CLASS, 0, votes).max(axis=0)
         disputed = np.flatnonzero(votes.min(axis=0) < highest)
-        axes, tree = self._search
+        axes, search = self._search
         queries = q[disputed].reshape(len(disputed), len(axes)) @ axes
-        neighbours = tree.nearest(queries, k=min(NEIGHBOURS, len(tree)))[1]
+        neighbours = search.nearest(queries, k=min(NEIGHBOURS, len(search)))[1]
         runs = np.zeros(votes.shape, np.uint8)
         _count_runs(self.correct, neighbours, disputed, runs)
 

@@ -112,6 +112,16 @@ def _select(points: Array, order: Array, axis: int, low: int, high: int, rank: i
             high = j
 
 
+@inlined
+def insert_nearer(distances: Array, rows: Array, q: int, distance: float, row: int) -> None:
+    """Put a point in its place among query `q`'s nearest, pushing the farthest out."""
+    j = distances.shape[1] - 1
+    while j and distances[q, j - 1] > distance:
+        distances[q, j], rows[q, j] = distances[q, j - 1], rows[q, j - 1]
+        j -= 1
+    distances[q, j], rows[q, j] = distance, row
+
+
 @kernel
 def _search(
     points: Array,
@@ -159,11 +169,7 @@ def _search(
                     for d in range(dimensions):
                         square += (points[i, d] - queries[q, d]) ** 2
                 if square < worst:
-                    j = k - 1
-                    while j and distances[q, j - 1] > square:
-                        distances[q, j], rows[q, j] = distances[q, j - 1], rows[q, j - 1]
-                        j -= 1
-                    distances[q, j], rows[q, j] = square, i
+                    insert_nearer(distances, rows, q, square, i)
                     worst = distances[q, k - 1]
         for j in range(k):
             found = rows[q, j] >= 0
