@@ -2,6 +2,7 @@
 
 import errno
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -265,3 +266,29 @@ def test_an_unfamiliar_cloud_is_named(study, out, tmp_path, scale):
     result = command("apply", tmp_path / "model.json", study, "-o", out)
     [line] = [line for line in result.stdout.splitlines() if "Unlike the calibration" in line]
     assert "q2.laz" in line and "q1.laz" not in line and "held back" in line
+
+
+COUNT_HEAPS = """
+import ctypes, threading
+from ucrg.core.heaps import limit_heaps
+
+def allocate():
+    held = bytearray(100_000)
+    everyone.wait()
+
+limit_heaps(2)
+everyone = threading.Barrier(7)
+for _ in range(6):
+    threading.Thread(target=allocate).start()
+everyone.wait()
+ctypes.CDLL(None).malloc_stats()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has these heaps")
+@pytest.mark.parametrize(("stated", "heaps"), [({}, 2), ({"MALLOC_ARENA_MAX": "5"}, 5)])
+def test_threads_share_a_heap_for_each_core_unless_told_otherwise(monkeypatch, stated, heaps):
+    monkeypatch.delenv("MALLOC_ARENA_MAX", raising=False)
+    line = [sys.executable, "-c", COUNT_HEAPS]
+    done = subprocess.run(line, env=os.environ | stated, capture_output=True, text=True, check=True)
+    assert done.stderr.count("Arena ") == heaps

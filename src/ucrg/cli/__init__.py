@@ -1,5 +1,6 @@
 """The `ucrg` command: the only code that prints or exits. Each command imports its job when run."""
 
+import os
 import signal
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from ucrg._version import __version__
 from ucrg.cli import fusing, sources, studying
+from ucrg.core.heaps import limit_heaps
 
 app = typer.Typer(
     add_completion=False,
@@ -41,4 +43,5 @@ def _ucrg(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as for Ctrl-C.
+    limit_heaps(os.cpu_count() or 1)
     app(prog_name="ucrg")

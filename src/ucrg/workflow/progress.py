@@ -13,7 +13,7 @@ class Progress:
         """A new stage, of `total` points or steps if that is known."""
 
     def advance(self, done: int) -> None:
-        """That many more are done."""
+        """That many more are done. This may be called from several threads."""
 
     def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
         """The calibration clouds have been read, in this way."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ucrg.core.errors import UcrgError, needing
+from ucrg.core.heaps import limit_heaps
 from ucrg.core.kernels import limit_threads, thread_count
 from ucrg.workflow.paths import AnyPath
 
@@ -168,6 +169,7 @@ def _start_worker(shared: Any, threads: int) -> None:
     global _shared
     _shared = shared
     limit_threads(threads)
+    limit_heaps(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers, and tidies up.
 
     def leave_with_parent() -> None:
