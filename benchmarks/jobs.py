@@ -119,13 +119,17 @@ def landscape(scale):
                     *plain,
                 )
     few, many = survey(20_000, 20), survey(220_000, 220)
-    for method in ("shared", "auto"):
-        for folder in (few, many):  # Far-apart tiles, whose cost is all overhead.
-            (folder / "ucrg.toml").write_text(
-                (folder / "ucrg.toml").read_text().replace("tiled = true", "")
-            )
-        costs = [_job("apply", model(method), folder, repeats=2).seconds for folder in (few, many)]
-        row(f"{method}, each further tile of 1,000 points", Cost((costs[1] - costs[0]) / 200))
+    for folder in (few, many):  # Without margins, a small tile's cost is all overhead.
+        text = (folder / "ucrg.toml").read_text()
+        (folder / "apart.toml").write_text(text.replace("tiled = true", ""))
+    for method, study, kind in (
+        ("shared", "ucrg.toml", ""),
+        ("auto", "apart.toml", ", no margins"),
+        ("auto", "ucrg.toml", ", with margins"),
+    ):
+        short, long = (_job("apply", model(method), f / study, repeats=2) for f in (few, many))
+        each = Cost((long.seconds - short.seconds) / 200)
+        row(f"{method}, each further tile of 1,000 points{kind}", each)
 
 
 def report(scale):

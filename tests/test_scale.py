@@ -74,13 +74,15 @@ def cut_in_four(folder):
     return tile_of, np.abs(made.xyz[:, :2] - middle).min(axis=1) < 1
 
 
-def test_tiles_leave_no_seam(study, tmp_path):
+@pytest.mark.parametrize("joined", [100_000, 2500], ids=["one piece", "several"])
+def test_tiles_leave_no_seam(study, tmp_path, monkeypatch, joined):
+    monkeypatch.setattr("ucrg.workflow.tiles._JOINED_ROWS", joined)
     tile_of, near_a_cut = cut_in_four(tmp_path)
     ucrg.run(write_study(tmp_path, '"clouds/whole.laz"'), tmp_path / "whole", report=False)
     agreement = {}
     for tiled in ("true", "false"):
         write_study(tmp_path, '"clouds/tile*.laz"', f"tiled = {tiled}")
-        ucrg.apply(tmp_path / "whole/model.json", study, tmp_path / tiled)
+        ucrg.apply(tmp_path / "whole/model.json", study, tmp_path / tiled, chunk_size=2000)
         labels = np.empty(len(tile_of), np.uint8)
         for tile in range(4):
             labels[tile_of == tile] = fused(tmp_path / tiled / f"tile{tile}.laz")

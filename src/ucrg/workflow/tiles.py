@@ -1,6 +1,9 @@
 """Margins for a survey in tiles: each tile sets aside what its neighbours need to see of it."""
 
-from collections.abc import Mapping, Sequence
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,9 @@ from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
 from ucrg.workflow.heights import Heights
 from ucrg.workflow.streaming import Stream
+
+_BLOCK = struct.Struct("3q")  # Rows, columns and item size; a .npy header is slow to parse.
+_JOINED_ROWS = 100_000
 
 
 def footprint(scan: Scan) -> Array:
@@ -50,20 +56,45 @@ class Rim:
             return np.flatnonzero(over(xyz, boxes, margin))
 
         with replacing(self.path, durable=False) as out:
+
+            def save(block: Array) -> None:
+                out.write(_BLOCK.pack(*block.shape, block.itemsize) + block.tobytes())
+
             for chunk, xyz, values in stream:
                 heights.see(xyz.take(within(xyz, reach + Terrain.REACH), axis=0))
-                np.save(out, Points(xyz, values, heights.stated(chunk)).packed(within(xyz, reach)))
-            np.save(out, heights.terrain.essentials() if heights.terrain else np.empty((0, 3)))
+                save(Points(xyz, values, heights.stated(chunk)).packed(within(xyz, reach)))
+            if heights.terrain:
+                save(heights.terrain.essentials())
+
+    def blocks(self) -> Iterator[Array]:
+        """Packed float32 points, and then float64 ground. A tile that failed has left none."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            while head := file.read(_BLOCK.size):
+                rows, width, size = _BLOCK.unpack(head)
+                yield np.frombuffer(file.read(rows * width * size), f"f{size}").reshape(rows, width)
 
 
 def margin_around(box: Array, rims: Sequence[Rim], reach: float) -> Margin:
-    """What `rims` hold for the tile in `box`. A neighbour that failed has left none."""
+    """What `rims` hold for the tile in `box`."""
     points, ground = [], [np.empty((0, 3))]
-    for rim in filter(lambda rim: rim.path.exists(), rims):
-        with rim.path.open("rb") as file:
-            while (records := np.load(file)).dtype == np.float32:  # The ground comes last.
-                piece = Points.unpacked(records)
-                if reach and len(rows := np.flatnonzero(over(piece.xyz, box, reach))):
-                    points.append(piece.take(rows))
-            ground.append(records[over(records, box, reach + Terrain.REACH)])
+    for block in _joined(block for rim in rims for block in rim.blocks()):
+        if block.dtype == np.float64:
+            ground.append(block[over(block, box, reach + Terrain.REACH)])
+        elif reach:
+            piece = Points.unpacked(block)
+            if len(rows := np.flatnonzero(over(piece.xyz, box, reach))):
+                points.append(piece.take(rows))
     return Margin(points, np.concatenate(ground))
+
+
+def _joined(blocks: Iterable[Array]) -> Iterator[Array]:
+    """Blocks of one type put end to end, since a small tile has many and a rule pays for each."""
+    waiting: dict[int, list[Array]] = defaultdict(list)
+    rows: Counter[int] = Counter()
+    for block in blocks:
+        waiting[kind := block.itemsize].append(block)
+        rows[kind] += len(block)
+        if rows[kind] >= _JOINED_ROWS:
+            del rows[kind]
+            yield np.concatenate(waiting.pop(kind))
+    yield from map(np.concatenate, waiting.values())
