@@ -54,7 +54,7 @@ def run_verdict(summary: Summary) -> Verdict:
             )
         seen = [name for name, count in model.labelled_points.items() if count]
         best_iou = {name: max(own[name] for own in model.reliability.values()) for name in seen}
-        findings.append(_weak(best_iou, "best source's calibration IoU"))
+        findings.append(_weak(best_iou, "calibration IoU of the best source"))
     return Verdict(headline, evidence, tuple(findings), tuple(_oddities(summary)))
 
 
