@@ -58,7 +58,8 @@ class Rim:
         with replacing(self.path, durable=False) as out:
 
             def save(block: Array) -> None:
-                out.write(_BLOCK.pack(*block.shape, block.itemsize) + block.tobytes())
+                out.write(_BLOCK.pack(*block.shape, block.itemsize))
+                out.write(np.ascontiguousarray(block).data)
 
             for chunk, xyz, values in stream:
                 heights.see(xyz.take(within(xyz, reach + Terrain.REACH), axis=0))
