@@ -17,7 +17,7 @@ from ucrg.core.names import find
 from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
 from ucrg.io.las_envelope import FRACTION_STEPS, Envelope
 from ucrg.io.records import read_records
-from ucrg.io.units import Units, units_of_crs, units_of_geokeys
+from ucrg.io.units import Units, units_of_records
 
 
 class LasChunk(Chunk):
@@ -68,9 +68,7 @@ class LasFile(CloudFile):
         raw = self.envelope.projection(self.path, 34735)
         entries = np.frombuffer(raw, "<u2", len(raw) // 8 * 4).reshape(-1, 4)[1:].tolist()
         keys = {key: value for key, location, _, value in entries if location == 0}
-        if wkt and (self.header.global_encoding.wkt or not keys):
-            return units_of_crs(wkt) or units_of_geokeys(keys)
-        return units_of_geokeys(keys) or (units_of_crs(wkt) if wkt else None)
+        return units_of_records(wkt, keys, prefers_wkt=self.header.global_encoding.wkt)
 
     @property
     def bounds(self) -> Array:

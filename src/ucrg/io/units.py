@@ -32,6 +32,13 @@ class Units:
 DEGREES = Units(_METRES_PER_DEGREE, 1.0, degrees=True)
 
 
+def units_of_records(wkt: str, keys: Mapping[int, int], prefers_wkt: bool) -> Units | None:
+    """From a LAS file's WKT and GeoTIFF keys, either of which may be empty."""
+    if wkt and (prefers_wkt or not keys):
+        return units_of_crs(wkt) or units_of_geokeys(keys)
+    return units_of_geokeys(keys) or (units_of_crs(wkt) if wkt else None)
+
+
 def units_of_crs(definition: str | int) -> Units | None:
     """From WKT or an EPSG code; None if it means nothing. Heights default to the map's unit."""
     import pyproj
