@@ -15,43 +15,71 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.names import find
 from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
-from ucrg.io.las_envelope import FRACTION_STEPS, Envelope
+from ucrg.io.las_envelope import EXTRA_BYTES, Envelope
+from ucrg.io.las_extra import ExtraField, extra_fields
 from ucrg.io.records import read_records
 from ucrg.io.units import Units, units_of_records
 
 
 class LasChunk(Chunk):
-    def __init__(self, points: Any) -> None:
-        self.points = points
+    def __init__(self, file: "LasFile", records: Array) -> None:
+        self.file, self.records = file, records
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self.records)
+
+    @property
+    def standard(self) -> Any:
+        """laspy's view of the standard fields, which scales coordinates and unpacks bits."""
+        header = self.file.header
+        return laspy.ScaleAwarePointRecord(
+            self.records, self.file.point_format, header.scales, header.offsets
+        )
 
     def column(self, name: str) -> Array:
-        if name in self.points.array.dtype.names or not name.endswith("]"):
-            return np.asarray(self.points[name])
-        dimension, _, position = name[:-1].rpartition("[")
-        return np.asarray(self.points[dimension])[:, int(position)]
+        if name not in self.file.extra_columns:
+            return np.asarray(self.standard[name])
+        field, element = self.file.extra_columns[name]
+        stored = self.records[field.name]
+        return field.values(stored[:, element] if stored.ndim > 1 else stored, element)
 
     def at(self, rows: Array, names: Sequence[str]) -> Array:
-        return LasChunk(self.points[rows]).matrix(names)
+        return LasChunk(self.file, self.records[rows]).matrix(names)
 
 
 class LasFile(CloudFile):
+    """An extra field reads as NaN where it holds its no-data value, whatever type `fields` gives.
+
+    Attributes:
+        extra_columns: The extra field behind each such column, and which of its elements it is.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._decoding(), path.open("rb") as file:
             self.envelope = Envelope.read(file)
-            file.seek(0)
-            self.header = laspy.LasHeader.read_from(file)
+            self.header = self.envelope.parsed_header()
+            self.point_format = laspy.PointFormat(self.header.point_format.id)
+            standard, names = self.point_format.dtype(), list(self.point_format.dimension_names)
+            self._extras = extra_fields(
+                self.envelope.records(path, EXTRA_BYTES),
+                self.envelope.point_size - standard.itemsize,
+                taken={*"xyz", *names, *standard.names},
+            )
+            self._layout = np.dtype(standard.descr + [(f.name, f.dtype) for f in self._extras])
             self._check_length(file)
-            fields, tables = dict.fromkeys("xyz", np.dtype("f8")), {}
-            empty = laspy.ScaleAwarePointRecord.zeros(1, header=self.header)
-            for name in list(self.header.point_format.dimension_names)[3:]:
-                values = np.asarray(empty[name])
-                if values.ndim > 1:
-                    tables[name] = tuple(f"{name}[{i}]" for i in range(values.shape[1]))
-                fields |= dict.fromkeys(tables.get(name, [name]), values.dtype)
+
+        empty = laspy.PackedPointRecord.zeros(1, self.point_format)
+        fields = dict.fromkeys("xyz", np.dtype("f8"))
+        fields |= {name: np.asarray(empty[name]).dtype for name in names[3:]}
+        self.extra_columns: dict[str, tuple[ExtraField, int]] = {}
+        tables = {}
+        for field in self._extras:
+            if field.dtype.shape:
+                tables[field.name] = tuple(f"{field.name}[{i}]" for i in range(*field.dtype.shape))
+            for element, name in enumerate(tables.get(field.name, [field.name])):
+                self.extra_columns[name] = field, element
+                fields[name] = np.dtype("f8") if field.is_scaled else field.dtype.base
         self.fields, self.tables = fields, tables
         start = self.header.offset_to_point_data
         self._raw = None if self.header.are_points_compressed else (path, start)
@@ -75,14 +103,19 @@ class LasFile(CloudFile):
         return np.array([self.header.mins, self.header.maxs])
 
     def largest_code(self, name: str) -> int:
-        return int(min(self.header.point_format.dimension_by_name(name).max, 255))
+        if name in self.extra_columns:
+            return int(min(self.extra_columns[name][0].limits[1], 255))
+        return int(min(self.point_format.dimension_by_name(name).max, 255))
+
+    def exact_type(self, name: str) -> np.dtype[Any]:
+        return LasChunk(self, np.empty(0, self._layout)).column(name).dtype
 
     @contextmanager
     def unpacked(self, scratch: Path) -> Iterator[None]:
         before = self._raw
         if before is None:
             with (scratch / "points").open("wb") as out:
-                out.writelines(chunk.points.array.data for chunk in self._read(CHUNK))
+                out.writelines(chunk.records.data for chunk in self._read(CHUNK))
             self._raw = scratch / "points", 0
         try:
             yield
@@ -90,51 +123,59 @@ class LasFile(CloudFile):
             self._raw = before
 
     def _read(self, size: int) -> Iterator[LasChunk]:
-        layout, scaling = self.header.point_format, (self.header.scales, self.header.offsets)
         if self._raw:
-            for records in read_records(*self._raw, layout.dtype(), self.count, size):
-                yield LasChunk(laspy.ScaleAwarePointRecord(records, layout, *scaling))
-            return
-        with self._decoding(), laspy.open(self.path, read_evlrs=False) as reader:
-            for first in range(0, self.count, size):
-                yield LasChunk(reader.read_points(min(size, self.count - first)))
+            for records in read_records(*self._raw, self._layout, self.count, size):
+                yield LasChunk(self, records)
+        elif self.count:
+            with self._decoding(), self.path.open("rb") as file:
+                file.seek(self.header.offset_to_point_data)
+                decompressor = lazrs.ParLasZipDecompressor(file, self.envelope.laszip)
+                for first in range(0, self.count, size):
+                    records = np.empty(min(size, self.count - first), self._layout)
+                    decompressor.decompress_many(records.view(np.uint8))
+                    yield LasChunk(self, records)
 
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
-        layout = self.header.point_format
         existing = {c.name: name for c in added if (name := find(c.name, self.fields))}
         for column in added:
             if column.name in existing and column.fraction:
                 self._check_holds_fractions(existing[column.name])
-        new = [column for column in added if column.name not in existing]
-        wider = np.dtype([("old", f"V{layout.size}")] + [(f"_{c.name}", "u1") for c in new])
+        old = [f.overwritten() if f.name in existing.values() else f for f in self._extras]
+        new = [ExtraField.of_added(column) for column in added if column.name not in existing]
+        point = np.dtype(f"V{self._layout.itemsize}")
+        wider = np.dtype([("old", point)] + [(f"_{field.name}", field.dtype) for field in new])
 
         def records() -> Iterator[Array]:
             for chunk, values in batches:
                 assert isinstance(chunk, LasChunk)
-                points = chunk.points.copy() if existing else chunk.points
-                for name, field in existing.items():
-                    points[field] = values[name]
                 block = np.empty(len(chunk), wider)
-                block["old"] = points.array.view(wider["old"])
-                for c in new:
-                    column = values[c.name]
-                    block[f"_{c.name}"] = np.rint(column * FRACTION_STEPS) if c.fraction else column
+                block["old"] = chunk.records.view(point)
+                copied = LasChunk(self, block["old"].view(self._layout))
+                for name, target in existing.items():
+                    if target in self.extra_columns:
+                        copied.records[target] = self.extra_columns[target][0].stored(values[name])
+                    else:
+                        copied.standard[target] = values[name]
+                for field in new:
+                    block[f"_{field.name}"] = field.stored(values[field.name])
                 yield block.view(np.uint8)
 
-        self.envelope.write(out, self.path, layout, new, records(), compress=suffix == ".laz")
+        compress = suffix == ".laz"
+        self.envelope.write(out, self.path, self.point_format.id, old + new, records(), compress)
 
     def _check_holds_fractions(self, name: str) -> None:
-        if self.fields[name].kind != "f":
+        low, high = self.extra_columns[name][0].limits
+        if self.fields[name].kind != "f" or low > 0 or high < 0.999:
             raise self.fault(
-                f"it has a field '{name}' of whole numbers, where ucrg writes values from 0 to 1. "
-                "Rename or remove that field."
+                f"it has a field '{name}' whose type cannot hold the values from 0 to 1 that ucrg "
+                "writes there. Rename or remove that field."
             )
 
     def _check_length(self, file: BinaryIO) -> None:
         """laspy returns too few points from a short file, and ignores those beyond the count."""
         start, end = self.header.offset_to_point_data, self.envelope.points_end
         if not self.header.are_points_compressed:
-            held = (end - start) // self.header.point_format.size
+            held = (end - start) // self.envelope.point_size
             if held != self.count:
                 raise self.truncated(self.count, max(held, 0))
         elif self.count or end > start + 16:

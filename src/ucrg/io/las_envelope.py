@@ -4,26 +4,26 @@ A parser rewrites what it understands (projection records, padding, descriptions
 it does not. Here only the lengths and addresses that new columns must change are touched.
 """
 
+import io
 import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+import laspy
 import lazrs
 
 from ucrg.core.arrays import Array
-from ucrg.io.base import Added
-
-FRACTION_STEPS = 255
+from ucrg.io.las_extra import DESCRIPTOR_SIZE, ExtraField
 
 # Addresses in the public header block, and the layouts of records (LAS 1.4 R15).
-_MINOR_VERSION, _SIZES, _WAVEFORMS, _EVLRS = 25, 94, 227, 235
+_MINOR_VERSION, _DATE, _SIZES, _WAVEFORMS, _EVLRS = 25, 90, 94, 227, 235
 _SIZES_LAYOUT = struct.Struct("<HIIBH")  # Header, offset to points, VLRs, format, point length.
 _VLR, _EVLR = struct.Struct("<2s16sHH32s"), struct.Struct("<2s16sHQ32s")
-_DESCRIPTOR = struct.Struct("<2xBB32s76xd40x32s")  # Type, options, name, scale, description.
-_UNDOCUMENTED, _UINT8, _HAS_SCALE, _COMPRESSED = 0, 1, 8, 0x80
-_LASZIP, _EXTRA_BYTES = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
+_COMPRESSED = 0x80
+_DESCRIPTORS_IN_A_VLR = 0xFFFF // DESCRIPTOR_SIZE
+_LASZIP, EXTRA_BYTES = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
 
 
 @dataclass(frozen=True)
@@ -98,37 +98,59 @@ class Envelope:
     def laszip(self) -> bytes:
         return next((vlr.data for vlr in self.vlrs if vlr.key == _LASZIP), b"")
 
-    def projection(self, path: Path, number: int) -> bytes:
-        """The projection record `number`, plain or extended; empty if there is none."""
-        key = (b"LASF_Projection", number)
+    @property
+    def point_size(self) -> int:
+        return _SIZES_LAYOUT.unpack_from(self.header, _SIZES)[-1]
+
+    def parsed_header(self) -> laspy.LasHeader:
+        """The header block alone: laspy refuses files over records and dates that do not matter."""
+        block = bytearray(self.header)
+        size, offset, _, point_format, point_size = _SIZES_LAYOUT.unpack_from(block, _SIZES)
+        _SIZES_LAYOUT.pack_into(block, _SIZES, size, size, 0, point_format, point_size)
+        block[_DATE:_SIZES] = bytes(4)
+        header = laspy.LasHeader.read_from(io.BytesIO(block))
+        header.offset_to_point_data = offset
+        return header
+
+    def records(self, path: Path, key: tuple[bytes, int]) -> list[bytes]:
+        """The contents of each record with this user and number: plain ones, then extended."""
+        found = [vlr.data for vlr in self.vlrs if vlr.key == key]
         for evlr in self.evlrs:
             if evlr.key == key:
                 with path.open("rb") as file:
                     file.seek(evlr.start + _EVLR.size)
-                    return file.read(evlr.stop - file.tell())
-        return next((vlr.data for vlr in self.vlrs if vlr.key == key), b"")
+                    found.append(file.read(evlr.stop - file.tell()))
+        return found
+
+    def projection(self, path: Path, number: int) -> bytes:
+        """The projection record `number`, extended or else plain; empty if there is none."""
+        key = (b"LASF_Projection", number)
+        found, plain = self.records(path, key), sum(vlr.key == key for vlr in self.vlrs)
+        return (found[plain:] or found or [b""])[0]
 
     def write(
         self,
         out: BinaryIO,
         original: Path,
-        layout: Any,
-        new: Sequence[Added],
+        point_format: int,
+        extras: Sequence[ExtraField],
         records: Iterable[Array],
         compress: bool,
     ) -> None:
-        """Write `records`, one byte longer than laspy's `layout` for each `new` column.
+        """Write `records`, which hold the standard fields of `point_format` and then `extras`.
 
         COPC's index no longer fits the points, so its records go and the result is plain LAZ.
         """
         vlrs = [vlr for vlr in self.vlrs if vlr.key != _LASZIP and vlr.key[0] != b"copc"]
-        vlrs = _describing(vlrs, layout, new)
+        vlrs = _describing(vlrs, extras)
+        extra_bytes = sum(field.dtype.itemsize for field in extras)
         if compress:
-            laszip = lazrs.LazVlr.new_for_compression(layout.id, layout.num_extra_bytes + len(new))
+            laszip = lazrs.LazVlr.new_for_compression(point_format, extra_bytes)
             vlrs.append(_Vlr(b"", *_LASZIP, b"lazrs", laszip.record_data()))
         header, body = bytearray(self.header), b"".join(map(bytes, vlrs)) + self.padding
         sizes = len(header), len(header) + len(body), len(vlrs)
-        point = layout.id | _COMPRESSED * compress, layout.size + len(new)
+        point_size = laspy.PointFormat(point_format).size + extra_bytes
+        point = point_format | _COMPRESSED * compress, point_size
         _SIZES_LAYOUT.pack_into(header, _SIZES, *sizes, *point)
         out.write(header + body)
 
@@ -140,7 +162,7 @@ class Envelope:
         else:
             out.writelines(block.data for block in records)
 
-        evlrs = [evlr for evlr in self.evlrs if evlr.key[0] != b"copc"]
+        evlrs = [evlr for evlr in self.evlrs if evlr.key[0] != b"copc" and evlr.key != EXTRA_BYTES]
         first = out.seek(0, 2)
         with original.open("rb") as file:
             for evlr in evlrs:
@@ -160,21 +182,14 @@ def _waveform_address(header: bytes) -> int:
     return struct.unpack_from("<Q", header, _WAVEFORMS)[0] if present else 0
 
 
-def _describing(vlrs: list[_Vlr], layout: Any, new: Sequence[Added]) -> list[_Vlr]:
-    """`vlrs` with the `new` columns described, after any extra bytes that had no description."""
-    if not new:
-        return vlrs
-    if all(vlr.key != _EXTRA_BYTES for vlr in vlrs):
-        vlrs = [*vlrs, _Vlr(b"", *_EXTRA_BYTES, b"Extra Bytes Record", b"")]
-    position = [vlr.key for vlr in vlrs].index(_EXTRA_BYTES)
-    data = vlrs[position].data if layout.num_extra_bytes else b""
-    for dimension in list(layout.extra_dimensions)[len(data) // _DESCRIPTOR.size :]:
-        # The count shares its byte with the option bits, and readers confuse the two from 8 up.
-        for first in range(0, dimension.num_elements, 7):
-            name = f"{dimension.name}{first or ''}".encode()
-            size = min(7, dimension.num_elements - first)
-            data += _DESCRIPTOR.pack(_UNDOCUMENTED, size, name, 0, b"")
-    for column in new:
-        options, scale = (_HAS_SCALE, 1 / FRACTION_STEPS) if column.fraction else (0, 0)
-        data += _DESCRIPTOR.pack(_UINT8, options, column.name.encode(), scale, b"Fused by ucrg")
-    return [replace(vlr, data=data) if i == position else vlr for i, vlr in enumerate(vlrs)]
+def _describing(vlrs: list[_Vlr], extras: Sequence[ExtraField]) -> list[_Vlr]:
+    """`vlrs` with all `extras` described in one record, since most readers look no further."""
+    old = next((vlr for vlr in vlrs if vlr.key == EXTRA_BYTES), None)
+    position = vlrs.index(old) if old else len(vlrs)
+    first = old or _Vlr(b"", *EXTRA_BYTES, b"Extra Bytes Record", b"")
+    descriptors = [field.descriptor for field in extras]
+    new = [
+        replace(first, data=b"".join(descriptors[start : start + _DESCRIPTORS_IN_A_VLR]))
+        for start in range(0, len(extras), _DESCRIPTORS_IN_A_VLR)
+    ]
+    return vlrs[:position] + new + [vlr for vlr in vlrs[position:] if vlr.key != EXTRA_BYTES]

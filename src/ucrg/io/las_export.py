@@ -8,7 +8,7 @@ import numpy as np
 
 from ucrg.core.names import find, shortened
 from ucrg.io.base import Added, Batches, PointFile
-from ucrg.io.las_envelope import FRACTION_STEPS
+from ucrg.io.las_extra import FRACTION_STEPS
 
 _SCALES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
