@@ -77,7 +77,7 @@ def test_chunk_size_and_query_labels_change_nothing(study, tmp_path, options):
     ("codes", "keys", "reason"),
     [
         (np.full(len(QUERY.xyz), 2), "", "constant"),
-        (np.arange(len(QUERY.xyz)) % 8, "", "unknown codes 0, 1, 6, 7"),
+        (np.arange(len(QUERY.xyz)) % 8, "", "unknown codes 0, 1, 6"),
         (np.arange(len(QUERY.xyz)) % 2, "ignore = [0, 1]", "no labelled point"),
         (CODES[QUERY.labels], "score_query = false", "score_query"),
     ],

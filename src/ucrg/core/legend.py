@@ -12,6 +12,8 @@ from ucrg.core.names import plain
 from ucrg.core.record import Record
 
 MAX_CLASSES = 254
+NOISE_CODES = (7, 18)
+"""The ASPRS classes for low and high noise."""
 
 
 class Legend(Record):
@@ -46,6 +48,11 @@ class Legend(Record):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.classes)
+
+    @property
+    def noise_codes(self) -> tuple[int, ...]:
+        """Those that no class uses for itself."""
+        return tuple(c for c in NOISE_CODES if all(c not in own for own in self.classes.values()))
 
     def encode(self, codes: Array) -> tuple[Array, set[float]]:
         """Class indices for label `codes` (`NO_CLASS` if ignored), and any unknown codes."""

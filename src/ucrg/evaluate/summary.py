@@ -73,6 +73,9 @@ class CloudResult(Plot):
     kept: bool = False
     class_points: dict[str, int] = {}
     no_prediction: int = 0
+    noise: int = 0
+    """Points that the file withholds or classes as noise."""
+    lacks_height_field: bool = False
     unfamiliar: float | None = None
     """For `auto`: the share of points at which it leant back toward the gate."""
     scores: Scores | None = None

@@ -26,7 +26,7 @@ from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.temperature import fit_temperatures, tempered
 from ucrg.fusion.tuning import tune
-from ucrg.geometry.terrain import Terrain
+from ucrg.geometry.heights import fill_heights, usable_heights
 
 AnyFuser = Auto | Gate | WeightTable | Selection | Knora
 
@@ -54,6 +54,8 @@ class Fusion(Record):
 
     def decide(self, pool: Pool) -> Decision:
         """For a whole cloud."""
+        if pool.xyz is None and (self.fuser.reach or (self.needs_height and pool.height is None)):
+            raise UcrgError("this model uses where points are. Pass their coordinates as xyz.")
         pool = with_height(pool) if self.needs_height else pool
         return self.among([pool])(pool)
 
@@ -78,12 +80,9 @@ class Fusion(Record):
 
 
 def with_height(pool: Pool) -> Pool:
-    """`pool`, a whole cloud, with its height above ground."""
-    if pool.height is not None:
-        return pool
-    if pool.xyz is None:
-        raise UcrgError("this model uses where points are. Pass their coordinates as xyz.")
-    return replace(pool, height=Terrain.under(pool.xyz).height(pool.xyz))
+    """`pool`, a whole cloud, with the heights above ground that it lacks, if it has coordinates."""
+    stated = None if pool.height is None else usable_heights(pool.height)
+    return replace(pool, height=stated if pool.xyz is None else fill_heights(pool.xyz, stated))
 
 
 def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Options) -> Fusion:

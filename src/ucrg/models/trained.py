@@ -29,6 +29,8 @@ class Card(Record):
     ucrg_version: str = __version__
     recipe: Recipe
     classes: tuple[str, ...]
+    noise_codes: tuple[int, ...] = ()
+    """The values of `classification` that mark noise, and not one of the classes."""
     seen: tuple[SeenCloud, ...]
     fingerprint: str
     """Of the recipe, the legend and the training clouds."""

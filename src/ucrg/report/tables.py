@@ -95,6 +95,10 @@ def _coverage(cloud: CloudResult) -> float | None:
 
 def _note(cloud: CloudResult) -> str | None:
     notes = ["unchanged, so kept"] if cloud.kept else []
+    if cloud.noise:
+        notes.append(f"{cloud.noise:,} withheld or noise")
+    if cloud.lacks_height_field:
+        notes.append("no height field, so heights were computed")
     if cloud.not_scored:
         notes.append(f"not scored: {cloud.not_scored}")
     return "; ".join(notes) or None

@@ -20,7 +20,7 @@ from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError
 from ucrg.fusion.methods import fit_fusion
 from ucrg.fusion.options import Options
-from ucrg.geometry.terrain import Terrain
+from ucrg.geometry.heights import fill_heights, usable_heights
 from ucrg.workflow.model import Model
 
 
@@ -58,16 +58,22 @@ def fit(
 
     if chosen.uses_geometry:
         refuse_degrees(pool)
-    if chosen.uses_geometry and pool.height is None and pool.xyz is not None:
-        heights = np.empty(len(pool), np.float32)
-        for rows in calibration.rows_by_plot():
-            own = pool.xyz if len(rows) == len(pool) else pool.xyz[rows]
-            heights[rows] = Terrain.under(own).height(own)
-        calibration = replace(calibration, pool=replace(pool, height=heights))
+        calibration = replace(calibration, pool=replace(pool, height=_heights(calibration)))
     if chosen.refines and calibration.pool.height is None:
         raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
     names = tuple(map(str, range(class_count) if classes is None else classes))
     return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))
+
+
+def _heights(calibration: Calibration) -> Array | None:
+    """Those that were given, and the others computed plot by plot."""
+    xyz, stated = calibration.pool.xyz, calibration.pool.height
+    if xyz is None:
+        return None if stated is None else usable_heights(stated)
+    heights = usable_heights(np.full(len(xyz), np.nan) if stated is None else stated)
+    for rows in calibration.rows_by_plot():
+        heights[rows] = fill_heights(xyz if len(rows) == len(xyz) else xyz[rows], heights[rows])
+    return heights
 
 
 def _class_count(arrays: Mapping[str, Array], labels: Array) -> int:

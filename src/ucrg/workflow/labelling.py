@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ucrg.align.aligned import Aligned
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array
 from ucrg.core.confusion import Confusion
@@ -72,7 +73,9 @@ class Labelling(Job):
         added = self.output.columns(self.study.legend)
         write_cloud(task.output, aligned.scan.file, aligned.scan.axes, added, batches)
         return tally.result(task.output).updated(
-            sources=aligned.alignments, preview=tally.preview() if tally.previewer else None
+            lacks_height_field=heights.lacks_field,
+            sources=aligned.alignments,
+            preview=tally.preview() if tally.previewer else None,
         )
 
     def preview(self, task: Task) -> Preview:
@@ -82,6 +85,9 @@ class Labelling(Job):
         for _ in tally.counting(self._decided(aligned, heights, task)):
             pass
         return tally.preview()
+
+    def noise(self, scan: Scan) -> Noise:
+        return Noise(scan.file, self.study.legend.noise_codes)
 
     def _open(self, task: Task) -> tuple[Aligned, Heights]:
         scan, legend = self.study.scan(task.cloud), self.study.legend
@@ -93,9 +99,10 @@ class Labelling(Job):
         return self.study.align(scan, self.model.sources), heights
 
     def _stream(self, aligned: Aligned) -> Stream:
+        noise = self.noise(aligned.scan)
         for chunk, pool in aligned.pools(self.output.chunk_size, located=True):
             assert pool.xyz is not None
-            yield chunk, pool.xyz, self.rule.values(pool)
+            yield chunk, noise.hide(chunk, pool.xyz), self.rule.values(pool)
 
     def _decided(self, aligned: Aligned, heights: Heights, task: Task) -> Decided:
         rule, size = self.rule, self.output.chunk_size
@@ -105,8 +112,9 @@ class Labelling(Job):
                 task.advance(len(chunk))
             return
         width, margin = self.model.reliability.size, task.margin(rule.reach)
+        scan = aligned.scan
         streamer = Streamer(
-            aligned.scan, rule, width, heights, margin, task.scratch, size, task.advance
+            scan, self.noise(scan), rule, width, heights, margin, task.scratch, size, task.advance
         )
         for chunk, results in streamer.results(self._stream(aligned)):
             yield chunk, *rule.unpacked(results)
@@ -119,6 +127,7 @@ class _Tally:
         self._scan, self._classes = scan, job.study.legend.names
         self._class_points = np.zeros(len(self._classes), np.int64)
         self._unfamiliar: int | None = None
+        self._noise, self._noise_points = job.noise(scan), 0
         self._scorer = Scorer(self._classes, tuple(job.model.sources))
         self._reference, self._refusal = None, None
         if job.scoring and not job.study.file.clouds.score_query:
@@ -136,6 +145,7 @@ class _Tally:
         for chunk, decision, votes in decided:
             labels, truth = decision.labels, None
             self._class_points += Confusion.count(labels, labels, len(self._classes)).support
+            self._noise_points += int(np.count_nonzero(self._noise.mask(chunk)))
             if decision.unfamiliar is not None:
                 self._unfamiliar = (self._unfamiliar or 0) + int(decision.unfamiliar.sum())
             if self._reference and self._reference.field:
@@ -162,7 +172,8 @@ class _Tally:
             points=count,
             class_points=dict(zip(self._classes, self._class_points.tolist(), strict=True)),
             no_prediction=count - self._class_points.sum(),
-            unfamiliar=None if self._unfamiliar is None else self._unfamiliar / count,
+            noise=self._noise_points,
+            unfamiliar=self._unfamiliar and self._unfamiliar / (count - self._noise_points),
             scores=self._scorer.scores() if self._is_scored else None,
             not_scored=self._reference.why_not_scored if self._reference else self._refusal,
         )

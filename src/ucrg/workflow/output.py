@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
@@ -50,10 +51,11 @@ class Output:
         codes = legend.decode(decision.labels)
         values = {CLASS_FIELD: codes, CONFIDENCE_FIELD: decision.confidence}
         values |= zip(self._score_fields(legend), decision.scores.T, strict=False)
-        if self.classification:  # A point without a prediction keeps the class that it had.
+        if self.classification:  # Noise, and a point without a prediction, keep their class.
             old = find(STANDARD_FIELD, scan.file.fields)
             kept = np.nan_to_num(chunk.column(old), nan=NO_CLASS) if old else codes
-            values[STANDARD_FIELD] = np.where(codes == NO_CLASS, kept, codes).astype(np.uint8)
+            keeps = (codes == NO_CLASS) | Noise(scan.file, legend.noise_codes).mask(chunk)
+            values[STANDARD_FIELD] = np.where(keeps, kept, codes).astype(np.uint8)
         return values
 
     def _score_fields(self, legend: Legend) -> list[str]:

@@ -21,7 +21,7 @@ from ucrg.fusion.options import Options
 from ucrg.geometry.blocks import Blocks
 from ucrg.geometry.regions import SAMPLED
 from ucrg.io.base import Chunk
-from ucrg.workflow.heights import Heights
+from ucrg.workflow.heights import Heights, require_height_field
 from ucrg.workflow.model import Model
 from ucrg.workflow.progress import Progress
 from ucrg.workflow.reference import Reference
@@ -82,6 +82,8 @@ def read_plots(
         study.refuse_training_cloud(scan.file.path)
         if measured:
             scan.require_metric("this method", FOR_DEGREES)
+    if measured:
+        require_height_field(scans, study.file.clouds.height_field)
     audits = {name: Audit(waiting[0].feeds[name].decoder) for name in audited}
     total = sum(scan.file.count for scan in scans)
     del scans, layouts  # Each holds its first points.
@@ -132,14 +134,16 @@ def _read(
 
     pools = []
     for chunk, pool in aligned.pools(located=located, watcher=watch):
+        rows = np.arange(len(chunk))
         if located and pool.xyz is not None:
-            heights.see(pool.xyz)
-            rows = blocks.rows(pool.xyz) if blocks else slice(None)
-            pool = replace(pool, height=heights.stated(chunk)).take(rows)
-            labels[-1] = labels[-1][rows]
+            heights.see(reference.noise.hide(chunk, pool.xyz))
+            rows = blocks.rows(pool.xyz) if blocks else rows
+            pool = replace(pool, height=heights.stated(chunk))
         else:
             pool = Pool(pool.sources, pool.scores)
-        pools.append(pool)
+        rows = rows[~reference.noise.mask(chunk)[rows]]
+        pools.append(pool if len(rows) == len(pool) else pool.take(rows))
+        labels[-1] = labels[-1][rows]
         progress.advance(len(chunk))
     reference.require_known_codes()
     pool = Pool.join(pools)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy_format
 
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.points import LocalRule
 from ucrg.evaluate.summary import CloudResult, Outcome
@@ -37,6 +38,7 @@ class Predicting(Job):
 
     trained: Trained
     keys: Clouds
+    noise_codes: tuple[int, ...]
 
     @property
     def rule(self) -> LocalRule:
@@ -45,7 +47,7 @@ class Predicting(Job):
     @property
     def fingerprint(self) -> str:
         weights = [array.tobytes() for _, array in sorted(self.trained.weights.items())]
-        keys = self.keys.unit, self.keys.height_field, self.keys.tiled
+        keys = self.keys.unit, self.keys.height_field, self.keys.tiled, self.noise_codes
         return digest(self.trained.card.model_dump_json(), weights, keys)
 
     def files_of(self, cloud: Path) -> Iterable[Path]:
@@ -61,8 +63,9 @@ class Predicting(Job):
         card, (scan, stream, heights) = self.trained.card, self._open(task)
         shape, recogniser = (scan.file.count, len(card.classes)), Recogniser(card.seen)
         margin, width = task.margin(self.rule.reach), len(card.recipe.fields) + shape[1]
+        noise = Noise(scan.file, self.noise_codes)
         streamer = Streamer(
-            scan, self.rule, width, heights, margin, task.scratch, CHUNK, task.advance
+            scan, noise, self.rule, width, heights, margin, task.scratch, CHUNK, task.advance
         )
         class_points = np.zeros(shape[1], np.int64)
         with replacing(task.output) as out:
@@ -70,7 +73,8 @@ class Predicting(Job):
             npy_format.write_array_header_1_0(out, header)
             for chunk, probabilities in streamer.results(stream):
                 recogniser.see(scan.xyz(chunk))
-                class_points += np.bincount(probabilities.argmax(axis=1), minlength=shape[1])
+                predicted = probabilities.argmax(axis=1)[probabilities.any(axis=1)]
+                class_points += np.bincount(predicted, minlength=shape[1])
                 out.write(probabilities.astype("<f2").data)
             note = Provenance(
                 model=card.recipe.kind,
@@ -87,7 +91,8 @@ class Predicting(Job):
     def _open(self, task: Task) -> tuple[Scan, Stream, Heights]:
         scan = Scan.open(task.cloud, self.keys.units)
         heights = Heights(scan, self.keys.height_field, self.rule.needs_height)
-        return scan, model_inputs(scan, self.trained.card.recipe.fields), heights
+        noise = Noise(scan.file, self.noise_codes)
+        return scan, model_inputs(scan, noise, self.trained.card.recipe.fields), heights
 
 
 def predict(
@@ -118,7 +123,8 @@ def predict_clouds(
     outputs = dict(zip(clouds, (out / name for name in output_names(clouds, ".npy")), strict=True))
     record = out / "predictions.json"
     refuse_overwriting([*outputs.values(), record], [model, *clouds])
-    job = Predicting(Trained.load(model), keys)
+    trained = Trained.load(model)
+    job = Predicting(trained, keys, trained.card.noise_codes)
     batch = Batch(job, outputs, record, keys.tiled, progress)
     outcome = batch.run(where, f"Predicting with {model.stem}")
     batch.ledger.close(outcome)

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ucrg.align.layout import field_named
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
@@ -22,16 +23,19 @@ class Reference:
     def __init__(self, study: Study, scan: Scan) -> None:
         self._study, self._scan = study, scan
         self.field = study.label_field(scan)
+        self.noise = Noise(scan.file, study.legend.noise_codes)
         self._found: set[float] = set()
         self._unknown: set[float] = set()
         self._counted = False
 
     def labels(self, chunk: Chunk) -> Array:
-        """(N,) class indices."""
+        """(N,) class indices. Noise has none, whatever its code."""
         self.field = self.field or field_named(
             self._scan.file, self._study.file.clouds.label_field, "label_field"
         )
         codes, legend = np.ascontiguousarray(chunk.column(self.field)), self._study.legend
+        if (noise := self.noise.mask(chunk)).any():
+            codes = np.where(noise, np.nan, codes)
         labels, unknown = legend.encode(codes)
         known = [*legend.ignore, *(code for own in legend.classes.values() for code in own)]
         self._found |= unknown | {c for c in known if c not in self._found and (codes == c).any()}

@@ -7,6 +7,7 @@ cloud. Each also works out its own terrain, so nothing in memory grows with the 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import numpy as np
 from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import LocalRule, Margin, Points
+from ucrg.geometry.heights import fill_heights
 from ucrg.geometry.regions import Regions, near, over
 from ucrg.geometry.terrain import Terrain
 
@@ -41,15 +43,11 @@ class SpilledCloud:
             self._own.append(region, points.packed(rows[inside]))
             self._near.append(region, points.packed(rows[~inside]))
 
-    def decide(self, with_terrain: bool, advance: Callable[[int], None]) -> None:
-        def work(region: int) -> None:
-            terrain = self._terrain_around(region) if with_terrain else None
-            self._decide(region, terrain, advance)
-
-        if with_terrain:
+    def decide(self, advance: Callable[[int], None]) -> None:
+        if self._rule.needs_height:
             map_threads(self._set_ground_aside, self._own.regions, most=4)
         # Two at a time, since taking a region in keeps only one core busy.
-        map_threads(work, self._own.regions, most=2)
+        map_threads(partial(self._decide, advance), self._own.regions, most=2)
 
     def next_results(self, xyz: Array) -> Array:
         """A region's results are in the cloud's order, so the points take the next few of each."""
@@ -72,12 +70,13 @@ class SpilledCloud:
             terrain.add(xyz[over(xyz, boxes[region], margin)])
         return terrain
 
-    def _decide(self, region: int, terrain: Terrain | None, advance: Callable[[int], None]) -> None:
+    def _decide(self, advance: Callable[[int], None], region: int) -> None:
+        terrain = cache(partial(self._terrain_around, region))
         heights: list[Array] = []
 
         def grounded(records: Array) -> Points:
             points = Points.unpacked(records)
-            heights.append(terrain.height(points.xyz) if terrain else points.height)
+            heights.append(fill_heights(points.xyz, points.height, terrain))
             return replace(points, height=heights[-1])
 
         pieces = map(grounded, chain(self._own.all(region), self._near.all(region)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array, finite
 from ucrg.core.kernels import ahead
@@ -34,6 +35,7 @@ class Streamer:
     """
 
     scan: Scan
+    noise: Noise
     rule: LocalRule
     width: int
     heights: Heights
@@ -45,8 +47,6 @@ class Streamer:
     def results(self, stream: Stream) -> Iterator[tuple[Chunk, Array]]:
         """Each chunk of the cloud with its rows of results."""
         pieces = ((c, Points(xyz, values, self.heights.stated(c))) for c, xyz, values in stream)
-        if not self.rule.reach and not self.heights.terrain:
-            return self._decided(self.rule.among(()), pieces)
         most = min(REGION_POINTS, REGION_VALUES // max(self.width, 1))
         if self.scan.file.count <= most:
             return self._in_memory(list(pieces))
@@ -77,8 +77,11 @@ class Streamer:
             with ahead(pieces) as prefetched:
                 for _, points in prefetched:
                     cloud.add(points)
-            cloud.decide(bool(self.heights.terrain), self.advance)
-            merged = ((c, cloud.next_results(self.scan.xyz(c))) for c in file.chunks(self.size))
+            cloud.decide(self.advance)
+            merged = (
+                (chunk, cloud.next_results(self.noise.hide(chunk, self.scan.xyz(chunk))))
+                for chunk in file.chunks(self.size)
+            )
             with ahead(merged) as prefetched:
                 yield from prefetched
 
@@ -86,6 +89,7 @@ class Streamer:
         """Of about `most` points each, from the same sample at any chunk size."""
         step, sample, seen = self.scan.file.count // SAMPLED + 1, [], 0
         for chunk in self.scan.file.chunks(self.size):
-            sample.append(self.scan.xyz_at(chunk, np.arange(-seen % step, len(chunk), step)))
+            rows = np.arange(-seen % step, len(chunk), step)
+            sample.append(self.scan.xyz_at(chunk, rows[~self.noise.mask(chunk)[rows]]))
             seen += len(chunk)
         return Regions(finite(np.concatenate(sample)), most / step, narrowest=self.rule.reach / 2)

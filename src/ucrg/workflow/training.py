@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ucrg.align.layout import field_named
+from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.errors import UcrgError, needing
@@ -15,7 +16,7 @@ from ucrg.models.boosted import train_boosted
 from ucrg.models.provenance import Marker, SeenCloud
 from ucrg.models.recipe import Labelled, Recipe
 from ucrg.models.trained import Card, CheckpointFile, Trained
-from ucrg.workflow.heights import Heights
+from ucrg.workflow.heights import Heights, require_height_field
 from ucrg.workflow.ledger import digest, stamp
 from ucrg.workflow.paths import AnyPath, clouds_named, refuse_overwriting
 from ucrg.workflow.plots import plan_blocks
@@ -68,6 +69,8 @@ def train_source(
             from ucrg.models.networks import training
 
     total = sum(study.scan(cloud).file.count for cloud in clouds)
+    if recipe.uses_height:
+        require_height_field([*map(study.scan, clouds)], study.file.clouds.height_field)
     progress.begin("Reading training clouds", total)
     read = [
         _read(study, study.scan(c), recipe, MOST_POINTS / max(total, 1), progress) for c in clouds
@@ -83,6 +86,7 @@ def train_source(
     card = {
         "recipe": recipe,
         "classes": classes,
+        "noise_codes": study.legend.noise_codes,
         "seen": [s for _, s in read],
         "fingerprint": fingerprint,
     }
@@ -102,12 +106,13 @@ def train_source(
     return trained
 
 
-def model_inputs(scan: Scan, fields: Sequence[str]) -> Stream:
+def model_inputs(scan: Scan, noise: Noise, fields: Sequence[str]) -> Stream:
     """Each chunk of `scan` with its coordinates and the `fields` that a model takes."""
     scan.require_metric("a model")
     names = [field_named(scan.file, name, "the model's input") for name in fields]
     return (
-        (chunk, scan.xyz(chunk), chunk.matrix(names, np.float32)) for chunk in scan.file.chunks()
+        (chunk, noise.hide(chunk, scan.xyz(chunk)), chunk.matrix(names, np.float32))
+        for chunk in scan.file.chunks()
     )
 
 
@@ -122,7 +127,7 @@ def _read(
     heights = Heights(scan, study.file.clouds.height_field, recipe.uses_height)
     blocks = plan_blocks(scan, reference, share) if share < 0.8 else None
     parts: list[list[Array]] = []
-    for chunk, xyz, values in model_inputs(scan, recipe.fields):
+    for chunk, xyz, values in model_inputs(scan, reference.noise, recipe.fields):
         heights.see(xyz)
         marker.see(xyz)
         rows = blocks.rows(xyz) if blocks else np.arange(len(chunk))

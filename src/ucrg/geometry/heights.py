@@ -1,0 +1,33 @@
+"""Heights above ground that a user states, with the computed ones where they have gaps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ucrg.core.arrays import Array, has_position
+from ucrg.geometry.terrain import Terrain
+
+_LOWEST, _HIGHEST = -90.0, 900.0  # Metres. Beyond them lie no-data values such as -9999.
+
+
+def usable_heights(stated: Array) -> Array:
+    """(N,) float32, with NaN for values that no height can have."""
+    return np.where((stated > _LOWEST) & (stated < _HIGHEST), stated, np.nan).astype(np.float32)
+
+
+def fill_heights(
+    xyz: Array, stated: Array | None = None, terrain: Callable[[], Terrain] | None = None
+) -> Array:
+    """(N,) `stated`, or where that is NaN the height over the terrain; 0 without a position.
+
+    The `terrain` is asked for only if it is needed. By default it is the one under `xyz`.
+    """
+    heights = np.full(len(xyz), np.nan, np.float32) if stated is None else stated
+    missing = np.isnan(heights)
+    if not missing.any():
+        return heights
+    heights, missing = np.nan_to_num(heights), missing & has_position(xyz)
+    if missing.any():
+        rows = slice(None) if missing.all() else missing
+        heights[rows] = (terrain() if terrain else Terrain.under(xyz)).height(xyz[rows])
+    return heights
