@@ -5,6 +5,7 @@ import io
 
 import laspy
 import numpy as np
+import pypcd4
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,6 +26,7 @@ from support import (
 import ucrg
 from ucrg.align.scan import Scan
 from ucrg.io.base import Added
+from ucrg.io.colour import CHANNELS
 from ucrg.io.formats import open_points, write_cloud
 from ucrg.io.las_envelope import Envelope
 
@@ -114,7 +116,8 @@ def test_a_public_file_reads_and_comes_back_whole(row, tmp_path):
 def test_conversion_loses_no_column(name, suffix, tmp_path):
     before = table(SHARED / "formats" / name)
     after = table(rewrite(SHARED / "formats" / name, tmp_path / f"converted{suffix}"))
-    for column in before.T:
+    for field, column in zip(open_points(SHARED / "formats" / name).fields, before.T, strict=True):
+        column = column * (256 if suffix == ".laz" != name[-4:] and field in CHANNELS else 1)
         assert (
             np.isclose(after, column[:, None], rtol=0, atol=1e-6, equal_nan=True).all(axis=0).any()
         )
@@ -319,6 +322,7 @@ def test_text_as_people_save_it(tmp_path, form):
         (CLEAN.replace("5.5", "five").encode(), "data row 2 .* has 'five' in column 'y'"),
         (CLEAN.replace("2.25", "?").encode(), "data row 1 .* has '\\?' in column 'y'"),
         (CLEAN.replace(",6e1", "").encode(), "data row 2 .* has 3 values, expected 4"),
+        (b"1,2,3\n" + b"1,2,3,4,5,6,7\n" * 3, "data row 1 .* has 3 values, expected 7"),
         (b"x,y,z\n1,5,2,5,3,5\n", "commas mark both decimals and columns"),
         (CLEAN.replace("1.5", "about 1.5").encode(), "data row 1 .* in column 'x'"),
         (CLEAN.replace("\n4,", "\n#VALUE!,").encode(), "data row 2 .* in column 'x'"),
@@ -332,6 +336,26 @@ def test_bad_text_is_explained(tmp_path, content, message):
     (tmp_path / "bad.txt").write_bytes(content)
     with pytest.raises(ucrg.UcrgError, match=message):
         assert open_points(tmp_path / "bad.txt").count == len(table(tmp_path / "bad.txt"))
+
+
+@pytest.mark.parametrize("header", ["", "x,y,z,a,b,c,d\n"])
+@pytest.mark.parametrize("gap", ["", "NA", "#N/A"])
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_row_with_missing_values_is_a_point(tmp_path, header, gap, position):
+    rows, expected = ["4,5,6,7,8,9,0\n"], [[4, 5, 6, 7, 8, 9, 0]]
+    rows.insert(position, "1,2,3" + f",{gap}" * 4 + "\n")
+    expected.insert(position, [1, 2, 3, *[np.nan] * 4])
+    (tmp_path / "a.csv").write_text(header + "".join(rows))
+    np.testing.assert_array_equal(table(tmp_path / "a.csv"), expected)
+    np.testing.assert_array_equal(
+        table(rewrite(tmp_path / "a.csv", tmp_path / "b.csv"))[:, :7], expected
+    )
+
+
+@pytest.mark.parametrize(("row", "values"), [("2,", [2, np.nan]), ("NA,NA", [np.nan, np.nan])])
+def test_a_sources_first_row_may_lack_values(tmp_path, row, values):
+    (tmp_path / "a.csv").write_text(f"label,confidence\n{row}\n3,0.5\n4,0.5\n")
+    np.testing.assert_array_equal(table(tmp_path / "a.csv"), [values, [3, 0.5], [4, 0.5]])
 
 
 def test_text_across_blocks(tmp_path, monkeypatch):
@@ -353,6 +377,50 @@ def test_numpy_files_of_any_layout(tmp_path, dtype, order):
         file = open_points(tmp_path / name)
         assert (table(file.path) == values).all()
         assert (file.head.matrix(list(file.fields), np.float32) == values.astype("f4")).all()
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz", ".ply", ".pcd"])
+@pytest.mark.parametrize("padding", [b"\0" * 32 * 33, b"\xff" * 97, b" " * 64 + b"\r\n"])
+def test_padding_after_the_points_is_no_damage(tmp_path, suffix, padding):
+    np.savetxt(tmp_path / "a.txt", QUERY.xyz[:50], "%.3f")
+    path = rewrite(tmp_path / "a.txt", tmp_path / f"a{suffix}")
+    expected = table(path)
+    path.write_bytes(path.read_bytes() + padding)
+    np.testing.assert_array_equal(table(path), expected)
+    np.testing.assert_array_equal(table(rewrite(path, tmp_path / f"b{suffix}")), expected)
+
+
+def write_pcd(path, columns, encoding="binary"):
+    numbered = [f"f{i}" for i in range(len(columns))]
+    types = [values.dtype for values in columns.values()]
+    cloud = pypcd4.PointCloud.from_points(list(columns.values()), numbered, types)
+    cloud.save(path, pypcd4.Encoding(encoding))
+    names = " ".join(columns).encode()
+    path.write_bytes(path.read_bytes().replace(" ".join(numbered).encode(), names, 1))
+    return path
+
+
+@pytest.mark.parametrize("count", [0, 49])
+def test_a_pcd_with_more_points_than_its_header_says_is_refused(tmp_path, count):
+    path = write_pcd(tmp_path / "a.pcd", axes(QUERY.xyz[:50]))
+    path.write_bytes(path.read_bytes().replace(b"POINTS 50", b"POINTS %d" % count))
+    with pytest.raises(ucrg.UcrgError, match=f"promises {count} points, but the file holds 50"):
+        open_points(path)
+
+
+@pytest.mark.parametrize("form", ["ply", "ascii", "binary", "binary_compressed"])
+def test_odd_and_repeated_names_lose_no_field_of_a_ply_or_pcd(tmp_path, form):
+    values = np.arange(500, dtype="f4") // 100
+    columns = {"x": values, "y": values, "z": values, "h(m)": values + 1, "Hohe": values + 2}
+    columns |= {"treeID": values + 3, "treeIE": values + 4}
+    if form == "ply":
+        path = write_ply(tmp_path / "a.ply", columns)
+    else:
+        path = write_pcd(tmp_path / "a.pcd", columns, form)
+    path.write_bytes(path.read_bytes().replace(b"treeIE", b"treeID").replace(b"Hohe", b"H\xf6he"))
+    copy = rewrite(path, tmp_path / f"b{path.suffix}")
+    assert list(open_points(copy).fields)[3:7] == ["h(m)", "H\ufffdhe", "treeID", "treeID_2"]
+    assert (table(copy)[:, :7] == np.column_stack(list(columns.values()))).all()
 
 
 ENCODINGS = st.sampled_from(["ascii", "binary_little_endian", "binary_big_endian"])

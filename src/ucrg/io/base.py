@@ -1,10 +1,11 @@
 """What every format offers: a header, chunks of points, and a copy with columns added."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -55,6 +56,15 @@ class Added:
         return np.dtype(np.float32 if self.fraction else np.uint8)
 
 
+@dataclass(frozen=True)
+class Column:
+    """A field on its way to another format: its type there, and how to get it from a chunk."""
+
+    dtype: np.dtype[Any]
+    read: Callable[[Chunk], Array]
+
+
+Columns = Mapping[str, Column]
 Batches = Iterable[tuple[Chunk, Mapping[str, Array]]]
 """Each chunk of a file in turn, with its values for the added columns by name."""
 
@@ -126,9 +136,10 @@ class PointFile(ABC):
         return UcrgError(f"{self.path}: {problem}")
 
     def truncated(self, stated: int, found: int) -> UcrgError:
+        cause = "It is cut short or damaged" if found < stated else "Its header is out of date"
         return self.fault(
             f"its header promises {stated:,} points, but the file holds {found:,}. "
-            "It is cut short or damaged: copy or export it again."
+            f"{cause}: copy or export it again."
         )
 
 
@@ -138,6 +149,13 @@ class CloudFile(PointFile):
     @abstractmethod
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
         """Write this file again with the `added` columns, which replace any of the same name."""
+
+    def columns(self) -> dict[str, Column]:
+        """What a conversion to another format takes."""
+        return {
+            name: Column(self.exact_type(name), methodcaller("column", name))
+            for name in self.fields
+        }
 
     def text_fields(self) -> tuple[str, ...]:
         """Fields that hold words, which only a copy in the same format can keep."""

@@ -3,31 +3,69 @@
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from ucrg.io.base import Added, Batches, PointFile
+import numpy as np
+
+from ucrg.core.arrays import Array
+from ucrg.core.names import find
+from ucrg.io.base import Added, Batches, Chunk, CloudFile, Column, Columns
+from ucrg.io.colour import CHANNELS, packed, recoloured
+from ucrg.io.field_names import portable
 from ucrg.io.pcd import write_pcd
 from ucrg.io.ply import write_ply
-from ucrg.io.records import widened
-from ucrg.io.text import write_text_cloud
+from ucrg.io.records import target_names, widened
+from ucrg.io.text_export import write_pts, write_text_cloud
+
+_PTS_INTENSITY_OFFSET = 2048
 
 
 def write_converted(
     out: BinaryIO,
     suffix: str,
-    cloud: PointFile,
+    cloud: CloudFile,
     axes: Sequence[str],
     added: Sequence[Added],
     batches: Batches,
 ) -> None:
     """The coordinates come first, as x, y and z, and columns without a name are given one."""
-    names = dict(zip("xyz", axes, strict=True)) | {
-        f"column_{name}" if name.isdecimal() else name: name
-        for name in cloud.fields
-        if name not in axes
-    }
-    fields = widened({new: cloud.exact_type(old) for new, old in names.items()}, added)
-    renamed = (
-        (chunk, {new: chunk.column(old) for new, old in names.items() if new != old} | {**values})
+    others = cloud.columns()
+    leading = {axis: others.pop(name) for axis, name in zip("xyz", axes, strict=True)}
+    if suffix in (".ply", ".pts"):
+        others = recoloured(cloud, others, bits=8)
+    if suffix == ".pcd":
+        leading |= packed(cloud, others)
+    if suffix == ".pts":
+        leading |= _pts_columns(others)
+        others = {name: column for name, column in others.items() if name not in leading}
+    names = portable([*leading, *others])
+    columns = dict(zip(names, [*leading.values(), *others.values()], strict=True))
+
+    fields = widened({name: column.dtype for name, column in columns.items()}, added)
+    targets = target_names(list(columns), added)
+    read = (
+        (
+            chunk,
+            {name: column.read(chunk) for name, column in columns.items()}
+            | {targets[name]: column for name, column in values.items()},
+        )
         for chunk, values in batches
     )
-    write = {".ply": write_ply, ".pcd": write_pcd}.get(suffix, write_text_cloud)
-    write(out, suffix, cloud.count, fields, renamed)
+    if suffix == ".pts":
+        write_pts(out, cloud.count, fields, len(leading), read)
+    else:
+        write = {".ply": write_ply, ".pcd": write_pcd}.get(suffix, write_text_cloud)
+        write(out, suffix, cloud.count, fields, read)
+
+
+def _pts_columns(columns: Columns) -> dict[str, Column]:
+    """What PTS has after the coordinates: an intensity that starts at -2048, and then colour."""
+    intensity = find("intensity", columns)
+    coloured = all(name in columns and columns[name].dtype == np.uint8 for name in CHANNELS)
+    if not intensity and not coloured:
+        return {}
+
+    def read(chunk: Chunk) -> Array:
+        values = columns[intensity].read(chunk) if intensity else np.zeros(len(chunk))
+        return np.nan_to_num(values.astype(float)).clip(0, 65535).round() - _PTS_INTENSITY_OFFSET
+
+    colour = {name: columns[name] for name in CHANNELS if coloured}
+    return {"pts_intensity": Column(np.dtype(np.int32), read), **colour}

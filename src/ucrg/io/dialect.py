@@ -8,6 +8,21 @@ from dataclasses import dataclass
 EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
 """A row with nothing but separators, or a comment; not one that begins with #N/A."""
 
+MISSING = (
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NA",
+    "NULL",
+    "null",
+    "1.#IND",
+    "-1.#IND",
+    "1.#QNAN",
+    "-1.#QNAN",
+)
+"""What R, spreadsheets, databases and old C libraries write for a missing number."""
+
 _NUMBER = {
     decimal: re.compile(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)")
     for decimal, digits in {".": r"\d+\.|\d*\.?\d+", ",": r"\d*,?\d+"}.items()
@@ -28,7 +43,7 @@ class Dialect:
 
         def merit(dialect: Dialect) -> tuple[float, int]:
             cells = [cell for row in rows for cell in dialect.cells(row) if cell]
-            numbers = sum(map(dialect.is_number, cells))
+            numbers = sum(not dialect.is_word(cell) for cell in cells)
             return numbers / max(len(cells), 1), numbers
 
         return max((Dialect(s, d, newline) for s in ",;\t| " for d in ".,"), key=merit)
@@ -41,6 +56,10 @@ class Dialect:
 
     def is_number(self, cell: str) -> bool:
         return bool(_NUMBER[self.decimal].fullmatch(cell))
+
+    def is_word(self, cell: str) -> bool:
+        """Whether it is neither a number nor a missing value."""
+        return bool(cell) and cell not in MISSING and not self.is_number(cell)
 
     def around_cell(self, position: int) -> str:
         """A pattern that captures what comes `before` and `after` the cell at `position`."""

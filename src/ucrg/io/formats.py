@@ -1,12 +1,14 @@
 """Which module reads and writes which suffix. Each is imported when first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.names import find
 from ucrg.io.atomic import replacing
 from ucrg.io.base import Added, Batches, CloudFile, PointFile
+from ucrg.io.field_names import portable
 
 LAS = (".las", ".laz")
 TEXT = (".txt", ".csv", ".tsv", ".xyz", ".pts", ".asc")
@@ -70,6 +72,10 @@ def write_cloud(
 ) -> None:
     """Write `cloud` with the `added` columns, in the format that the suffix of `path` names."""
     suffix = path.suffix.lower()
+    if suffix not in LAS:
+        names = dict(zip([c.name for c in added], portable([c.name for c in added]), strict=True))
+        added = [replace(column, name=names[column.name]) for column in added]
+        batches = ((chunk, {names[n]: values[n] for n in names}) for chunk, values in batches)
     with replacing(path) as out:
         if _keeps_format(cloud, suffix):
             cloud.copy(out, suffix, added, batches)

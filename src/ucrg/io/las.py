@@ -1,6 +1,5 @@
-"""LAS, LAZ and COPC. laspy decodes the points; `las_envelope` carries the rest over untouched."""
+"""LAS, LAZ and COPC. This reads the points; `las_envelope` carries the rest over untouched."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,6 +14,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.names import find
 from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
+from ucrg.io.las_count import check_chunks, check_last_chunk, points_held
 from ucrg.io.las_envelope import EXTRA_BYTES, Envelope
 from ucrg.io.las_extra import ExtraField, extra_fields
 from ucrg.io.records import read_records
@@ -67,7 +67,11 @@ class LasFile(CloudFile):
                 taken={*"xyz", *names, *standard.names},
             )
             self._layout = np.dtype(standard.descr + [(f.name, f.dtype) for f in self._extras])
-            self._check_length(file)
+            end = self.envelope.points_end
+            if self.header.are_points_compressed:
+                check_chunks(file, self.header, end, self.envelope.laszip)
+            elif (held := points_held(file, self.header, end)) != self.count:
+                raise self.truncated(self.count, held)
 
         empty = laspy.PackedPointRecord.zeros(1, self.point_format)
         fields = dict.fromkeys("xyz", np.dtype("f8"))
@@ -133,6 +137,8 @@ class LasFile(CloudFile):
                 for first in range(0, self.count, size):
                     records = np.empty(min(size, self.count - first), self._layout)
                     decompressor.decompress_many(records.view(np.uint8))
+                    if first + size >= self.count:
+                        check_last_chunk(file, self.header, self.envelope.laszip)
                     yield LasChunk(self, records)
 
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
@@ -170,25 +176,6 @@ class LasFile(CloudFile):
                 f"it has a field '{name}' whose type cannot hold the values from 0 to 1 that ucrg "
                 "writes there. Rename or remove that field."
             )
-
-    def _check_length(self, file: BinaryIO) -> None:
-        """laspy returns too few points from a short file, and ignores those beyond the count."""
-        start, end = self.header.offset_to_point_data, self.envelope.points_end
-        if not self.header.are_points_compressed:
-            held = (end - start) // self.envelope.point_size
-            if held != self.count:
-                raise self.truncated(self.count, max(held, 0))
-        elif self.count or end > start + 16:
-            file.seek(start)
-            if not start <= struct.unpack("<q", file.read(8))[0] <= end - 8:
-                file.seek(-8, 2)  # A writer that cannot seek puts the table's address last.
-                if not start <= struct.unpack("<q", file.read(8))[0] <= end - 8:
-                    raise ValueError("it ends before its compressed points do")
-            file.seek(start)
-            laszip = lazrs.LazVlr(self.envelope.laszip)
-            sizes = [size for size, _ in lazrs.read_chunk_table(file, laszip)]
-            if not sum(sizes[:-1]) <= self.count <= sum(sizes):
-                raise ValueError(f"its compressed points do not number {self.count:,}, as stated")
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

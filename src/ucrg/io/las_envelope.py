@@ -18,10 +18,12 @@ from ucrg.core.arrays import Array
 from ucrg.io.las_extra import DESCRIPTOR_SIZE, ExtraField
 
 # Addresses in the public header block, and the layouts of records (LAS 1.4 R15).
-_MINOR_VERSION, _DATE, _SIZES, _WAVEFORMS, _EVLRS = 25, 90, 94, 227, 235
+_MINOR_VERSION, _DATE, _SIZES, _LEGACY_COUNT = 25, 90, 94, 107
+_WAVEFORMS, _EVLRS, _COUNT = 227, 235, 247
 _SIZES_LAYOUT = struct.Struct("<HIIBH")  # Header, offset to points, VLRs, format, point length.
 _VLR, _EVLR = struct.Struct("<2s16sHH32s"), struct.Struct("<2s16sHQ32s")
-_COMPRESSED = 0x80
+_LASZIP_ITEM = struct.Struct("<HHH")  # Kind, size, version.
+_LASZIP_ITEMS, _WAVE_PACKET_ITEM, _COMPRESSED = 34, 9, 0x80
 _DESCRIPTORS_IN_A_VLR = 0xFFFF // DESCRIPTOR_SIZE
 _LASZIP, EXTRA_BYTES = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
 
@@ -80,7 +82,10 @@ class Envelope:
 
         start, count = 0, 0
         if header[_MINOR_VERSION] >= 4:
-            start, count = struct.unpack_from("<QI", header, _EVLRS)
+            start, count, points = struct.unpack_from("<QIQ", header, _EVLRS)
+            if not points:  # Some writers fill in only the count of earlier versions.
+                legacy = header[_LEGACY_COUNT : _LEGACY_COUNT + 4]
+                header = header[:_COUNT] + legacy + header[_COUNT + 4 :]
         if not count and offset <= _waveform_address(header) < length:
             start = _waveform_address(header)  # In LAS 1.3 they are all that follows the points.
             evlrs = [_Evlr((b"LASF_Spec", 65535), start, length)]
@@ -145,7 +150,7 @@ class Envelope:
         vlrs = _describing(vlrs, extras)
         extra_bytes = sum(field.dtype.itemsize for field in extras)
         if compress:
-            laszip = lazrs.LazVlr.new_for_compression(point_format, extra_bytes)
+            laszip = _compression(point_format, extra_bytes)
             vlrs.append(_Vlr(b"", *_LASZIP, b"lazrs", laszip.record_data()))
         header, body = bytearray(self.header), b"".join(map(bytes, vlrs)) + self.padding
         sizes = len(header), len(header) + len(body), len(vlrs)
@@ -175,6 +180,16 @@ class Envelope:
             struct.pack_into("<QI", header, _EVLRS, first if evlrs else 0, len(evlrs))
         out.seek(0)
         out.write(header)
+
+
+def _compression(point_format: int, extra_bytes: int) -> lazrs.LazVlr:
+    """lazrs calls its coding of wave packets version 2. It is LASzip's 1, which has no 2."""
+    record = bytearray(lazrs.LazVlr.new_for_compression(point_format, extra_bytes).record_data())
+    for address in range(_LASZIP_ITEMS, len(record), _LASZIP_ITEM.size):
+        kind, size, _ = _LASZIP_ITEM.unpack_from(record, address)
+        if kind == _WAVE_PACKET_ITEM:
+            _LASZIP_ITEM.pack_into(record, address, kind, size, 1)
+    return lazrs.LazVlr(bytes(record))
 
 
 def _waveform_address(header: bytes) -> int:

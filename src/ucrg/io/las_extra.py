@@ -7,14 +7,13 @@ import struct
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.names import shortened
 from ucrg.io.base import Added
+from ucrg.io.field_names import distinct
 
 DESCRIPTOR_SIZE = 192
 FRACTION_STEPS = 255
@@ -100,6 +99,8 @@ class ExtraField:
         return ExtraField(bytes(changed))
 
     def renamed(self, name: str) -> "ExtraField":
+        if name == self.name:
+            return self
         changed = bytearray(self.descriptor)
         changed[_NAME] = struct.pack("32s", name.encode())
         return ExtraField(bytes(changed))
@@ -147,27 +148,17 @@ def extra_fields(records: Sequence[bytes], size: int, taken: Collection[str]) ->
     for first in range(0, spare, 7):
         name, length = f"ExtraBytes{first or ''}".encode(), min(7, spare - first)
         fields.append(ExtraField(_DESCRIPTOR.pack(_UNDOCUMENTED, length, name, 0, b"")))
-    return _named_apart(fields, taken)
+    names = distinct([field.name or "extra" for field in fields], taken)
+    return [field.renamed(name) for field, name in zip(fields, names, strict=True)]
 
 
 def _described(record: bytes) -> list[ExtraField]:
     starts = range(0, len(record) - DESCRIPTOR_SIZE + 1, DESCRIPTOR_SIZE)
     fields = [ExtraField(record[start : start + DESCRIPTOR_SIZE]) for start in starts]
+    if unknown := [field for field in fields if field.descriptor[_TYPE] > 3 * len(_TYPES)]:
+        raise ValueError(f"its extra field '{unknown[0].name}' is of no known type")
     return [field for field in fields if field.dtype.itemsize]
 
 
 def _size(fields: Iterable[ExtraField]) -> int:
     return sum(field.dtype.itemsize for field in fields)
-
-
-def _named_apart(fields: Sequence[ExtraField], taken: Collection[str]) -> list[ExtraField]:
-    """A second `treeID` becomes `treeID_2`, and a field without a name `extra`."""
-    used, given, apart = {"", *taken}, {field.name for field in fields}, []
-    for field in fields:
-        if field.name in used:
-            stem = field.name or "extra"
-            numbered = (shortened(f"{stem}_{n}" if n > 1 else stem, n) for n in count(1))
-            field = field.renamed(next(name for name in numbered if name not in used | given))
-        used.add(field.name)
-        apart.append(field)
-    return apart

@@ -4,7 +4,7 @@ A chunk keeps its lines as they were written, so a copy changes no digit.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import BinaryIO
 
@@ -17,7 +17,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import map_threads
 from ucrg.io.base import Added, Batches, Chunk, PointFile
-from ucrg.io.dialect import EMPTY_ROW, Dialect
+from ucrg.io.dialect import EMPTY_ROW, MISSING, Dialect
 from ucrg.io.records import target_names
 
 _BLOCK = 1 << 22
@@ -79,8 +79,11 @@ class Lines:
         if len(waiting):
             yield LineChunk(self, waiting.chunks, done)
 
-    def copy(self, out: BinaryIO, added: Sequence[Added], batches: Batches) -> None:
-        """Write each row as it was, with the added cells put in place of old ones or at the end."""
+    def copy(self, out: BinaryIO, added: Sequence[Added], batches: Batches, gap: str = "") -> None:
+        """Write each row as it was, with the added cells put in place of old ones or at the end.
+
+        There they follow a `gap`, if that is not to be the separator.
+        """
         targets, dialect = target_names(self.names, added), self.dialect
         for chunk, values in batches:
             assert isinstance(chunk, LineChunk)
@@ -96,7 +99,7 @@ class Lines:
                     cells[0] = _joined([before, text, after], "")
                 else:
                     cells.append(text)
-            _write_rows(out, cells, dialect)
+            _write_rows(out, cells, replace(dialect, separator=gap or dialect.separator))
 
     def copy_rest(self, out: BinaryIO, skipped: int) -> None:
         """Write the rows after the first `skipped`."""
@@ -146,7 +149,7 @@ class LineChunk(Chunk):
                     column_types=dict.fromkeys(names, pa.float64()),
                     include_columns=names,
                     decimal_point=dialect.decimal,
-                    null_values=[] if dialect.separator == " " else None,
+                    null_values=MISSING if dialect.separator == " " else ["", *MISSING],
                 ),
             )
 
@@ -173,7 +176,7 @@ class LineChunk(Chunk):
                     "rows. Mend or remove that row."
                 )
             for name in names:
-                if (cell := cells[expected.index(name)]) and not dialect.is_number(cell):
+                if dialect.is_word(cell := cells[expected.index(name)]):
                     return self.lines.file.fault(
                         f"{where} has {cell[:40]!r} in column '{name}', expected a number such "
                         f"as 1234{dialect.decimal}5, with no unit or thousands separator."
@@ -181,10 +184,13 @@ class LineChunk(Chunk):
         return self.lines.file.fault(f"its rows cannot be read ({error}). Export it again.")
 
 
-def write_records(out: BinaryIO, records: Array, dialect: Dialect) -> None:
-    """Write a structured array as rows, with the fewest digits that lose nothing."""
+def write_records(out: BinaryIO, records: Array, dialect: Dialect, spaced: int = 1) -> None:
+    """Write a structured array as rows, with the fewest digits that lose nothing.
+
+    The first `spaced` cells have spaces between them, whatever the separator.
+    """
     cells = [_as_text(records[name], dialect) for name in records.dtype.names or ()]
-    _write_rows(out, cells, dialect)
+    _write_rows(out, [_joined(cells[:spaced], " "), *cells[spaced:]], dialect)
 
 
 def _as_text(values: Array, dialect: Dialect, rounded: bool = False) -> pa.Array:

@@ -1,5 +1,6 @@
 """The Point Cloud Library's PCD. ASCII and binary stream; compressed files are read whole."""
 
+import io
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -10,12 +11,17 @@ from typing import BinaryIO
 import numpy as np
 import pypcd4
 
-from ucrg.io.base import Added, Batches, Chunk, CloudFile
+from ucrg.core.names import find
+from ucrg.io.base import Added, Batches, Chunk, CloudFile, Column
+from ucrg.io.colour import unpacked
 from ucrg.io.dialect import Dialect
+from ucrg.io.field_names import distinct
 from ucrg.io.lines import Lines
-from ucrg.io.records import Fields, RecordChunk, filled, read_records, widened
+from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
 
 _LZF_BEST_RATIO = 88
+_PADDING = "#$%&~~"
+"""How pypcd4 begins its name for a field called `_`."""
 
 
 class PcdFile(CloudFile):
@@ -29,7 +35,7 @@ class PcdFile(CloudFile):
                 raise ValueError("no DATA line")
             self._start = end.end()
             header = opening[: self._start].decode(errors="replace").splitlines()
-            self._meta = pypcd4.MetaData.parse_header(header)
+            self._meta = _parsed(header)
             if sum(self._meta.count) > len(opening):
                 raise ValueError("more values a point than the file has bytes")
             dtype = self._meta.build_dtype()
@@ -38,12 +44,15 @@ class PcdFile(CloudFile):
             raise self.fault(f"not a PCD file ({cause}). Export it again.") from error
         self.fields = {name: dtype[name] for name in dtype.names}
         self._encoding, body = self._meta.data.value, length - self._start
-        if self._encoding == "binary" and body < self.count * dtype.itemsize:
-            raise self.truncated(self.count, body // dtype.itemsize)
+        if self._encoding == "binary" and (held := body // dtype.itemsize) != self.count:
+            with path.open("rb") as file:
+                stated_end = self._start + self.count * dtype.itemsize
+                if held < self.count or not is_padding(file, stated_end, length):
+                    raise self.truncated(self.count, held)
         if self._encoding == "binary_compressed" and self.count:
-            packed, unpacked = struct.unpack("<II", opening[self._start :][:8].ljust(8, b"\xff"))
+            packed, size = struct.unpack("<II", opening[self._start :][:8].ljust(8, b"\xff"))
             if packed + 8 > body or not (
-                self.count * dtype.itemsize == unpacked <= _LZF_BEST_RATIO * packed
+                self.count * dtype.itemsize == size <= _LZF_BEST_RATIO * packed
             ):
                 raise self.fault("its compressed points are cut short. Copy or export it again.")
 
@@ -61,12 +70,24 @@ class PcdFile(CloudFile):
         if self._encoding == "binary":
             layout = list(self.fields.items())
             return map(RecordChunk, read_records(self.path, self._start, layout, self.count, size))
+        # pypcd4 would read the header again, and stop at a name or comment that is not ASCII.
+        numbered = self._meta.derive(fields=tuple(f"f{i}" for i in range(len(self._meta.fields))))
+        whole = numbered.compose_header().encode() + self.path.read_bytes()[self._start :]
         try:
-            records = pypcd4.PointCloud.from_path(self.path).pc_data
+            records = pypcd4.PointCloud.from_fileobj(io.BytesIO(whole)).pc_data
         except (ValueError, RuntimeError, TypeError) as error:
             raise self.fault("its compressed points are damaged. Export it again.") from error
         records = records.view(list(self.fields.items()))
         return (RecordChunk(records[i : i + size]) for i in range(0, self.count, size))
+
+    def columns(self) -> dict[str, Column]:
+        columns = {n: c for n, c in super().columns().items() if not n.startswith(_PADDING)}
+        for name in ("rgba", "rgb"):
+            if name in columns and self.fields[name].itemsize == 4:
+                del columns[name]  # Channels that also have fields of their own are deeper there.
+                channels = unpacked(name, self.fields[name])
+                columns |= {n: column for n, column in channels.items() if not find(n, columns)}
+        return columns
 
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
         fields, meta = widened(self.fields, added), self._meta
@@ -91,10 +112,20 @@ class PcdFile(CloudFile):
             out.writelines(filled(chunk, values, fields).data for chunk, values in batches)
 
 
+def _parsed(header: Sequence[str]) -> pypcd4.MetaData:
+    """pypcd4 ends the list of fields at a name that it does not like, and loses those after it."""
+    meta = pypcd4.MetaData.parse_header(header)
+    listed = (line.split()[1:] for line in header if line.upper().startswith("FIELDS"))
+    names = [f"{_PADDING}{i}" if n == "_" else n for i, n in enumerate(next(listed, []))]
+    if not len(names) == len(meta.size) == len(meta.type) == len(meta.count):
+        raise ValueError("FIELDS, SIZE, TYPE and COUNT differ in length")
+    return meta.derive(fields=tuple(distinct(names)))
+
+
 def write_pcd(out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches) -> None:
     """A new binary PCD."""
     meta = pypcd4.MetaData(
-        fields=tuple(re.sub(r"\W+", "_", name) for name in fields),
+        fields=tuple(fields),
         size=tuple(dtype.itemsize for dtype in fields.values()),
         type=tuple(dtype.kind.upper() for dtype in fields.values()),
         count=(1,) * len(fields),

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from ucrg.core.errors import UcrgError
-from ucrg.core.names import one_word
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
 from ucrg.io.dialect import Dialect
-from ucrg.io.records import Fields, RecordChunk, filled, read_records, widened
+from ucrg.io.field_names import distinct
+from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
 
 if TYPE_CHECKING:
     from ucrg.io.lines import Lines
@@ -69,10 +69,12 @@ class PlyFile(CloudFile):
         if self._encoding == "ascii":
             if self.count > (body + 1) // (2 * len(self.fields)):
                 raise self.truncated(self.count, self._lines.count())
-        elif (held := body // self._vertex.size) < self.count or (
-            held > self.count and not self._has_more and body > self.count * self._vertex.size + 2
-        ):
+        elif (held := body // self._vertex.size) < self.count:
             raise self.truncated(self.count, held)
+        elif held > self.count and not self._has_more:
+            with path.open("rb") as file:
+                if not is_padding(file, self._start + self.count * self._vertex.size, length):
+                    raise self.truncated(self.count, held)
 
     def _parse(self) -> tuple[str, list[_Element]]:
         encoding: str | None = None
@@ -88,9 +90,8 @@ class PlyFile(CloudFile):
                 case ["property", "list", _, _, _] if elements:
                     elements[-1].has_lists = True
                 case ["property", kind, *words] if elements and words and kind in _TYPES:
-                    element, name = elements[-1], " ".join(words)
-                    if name in element.fields:
-                        raise self._damaged(f"it lists the property '{name}' twice")
+                    element = elements[-1]
+                    (name,) = distinct([" ".join(words)], taken=element.fields)
                     order: Any = _BYTE_ORDERS[encoding or "ascii"]
                     element.fields[name] = np.dtype(_TYPES[kind]).newbyteorder(order)
                     element.line_of[name] = element.last_line = number
@@ -145,7 +146,7 @@ def write_ply(out: BinaryIO, suffix: str, count: int, fields: Fields, batches: B
     """A new little-endian PLY. Types that the format lacks become double."""
     fields = {n: t if t.name in _C_NAMES else np.dtype("f8") for n, t in fields.items()}
     header = [b"ply", b"format binary_little_endian 1.0", b"element vertex %d" % count]
-    header += [_property(one_word(name), dtype) for name, dtype in fields.items()]
+    header += [_property(name, dtype) for name, dtype in fields.items()]
     out.write(b"\n".join([*header, b"end_header\n"]))
     out.writelines(filled(chunk, values, fields).data for chunk, values in batches)
 

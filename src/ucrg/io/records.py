@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -30,6 +30,12 @@ def read_records(path: Path, start: int, layout: Any, count: int, size: int) -> 
         file.seek(start)
         for first in range(0, count, size):
             yield np.fromfile(file, layout, min(size, count - first))
+
+
+def is_padding(file: BinaryIO, start: int, stop: int) -> bool:
+    """Whether these bytes, after the last stated point, are filler rather than more points."""
+    file.seek(start)
+    return len(set(file.read(min(stop - start, 1 << 16)).strip(b"\r\n"))) <= 1
 
 
 def target_names(fields: Sequence[str] | Fields, added: Sequence[Added]) -> dict[str, str]:

@@ -5,16 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from ucrg.core.names import find, one_word
+from ucrg.core.names import find
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
 from ucrg.io.dialect import EMPTY_ROW, Dialect
-from ucrg.io.lines import Lines, write_records
-from ucrg.io.records import Fields, filled, target_names
+from ucrg.io.lines import Lines
+from ucrg.io.records import target_names
 
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 18, 40
 _AXIS = re.compile(r"(?i)([xyz])\s*[(\[].*[)\]]")  # "X (m)"
@@ -53,12 +54,17 @@ class TextFile(CloudFile):
 
         bom = len(codecs.BOM_UTF8) * (first == 0 and raw[0].startswith(codecs.BOM_UTF8))
         self._lines = Lines(self, bom + sum(map(len, self._preamble)), names, dialect)
-        worded = [not numeric[c] and any(cells[c] for cells in typical) for c in range(width)]
+        worded = [
+            not numeric[c] and any(dialect.is_word(cells[c]) for cells in typical)
+            for c in range(width)
+        ]
+        rows = [dialect.cells(texts[i]) for i in filled_rows if i >= first and not all(numeric)]
+        used = {c for cells in rows for c, cell in enumerate(cells) if dialect.is_number(cell)}
         self._worded = tuple(name for name, words in zip(names, worded, strict=True) if words)
         self.fields = {
             name: np.dtype("f8")
             for c, name in enumerate(names)
-            if numeric[c] or (not worded[c] and name != str(c))
+            if numeric[c] or (not worded[c] and (name != str(c) or c in used))
         }
         self.tables = {"": tuple(self.fields)} if self._header_row is None else {}
         if broken := [name for name in self._worded if find(name, "xyz")]:
@@ -85,8 +91,7 @@ class TextFile(CloudFile):
         fitting = [
             i
             for i, cells in rows.items()
-            if len(cells) == width
-            and 2 * sum(bool(cell) and not dialect.is_number(cell) for cell in cells) > width
+            if len(cells) == width and 2 * sum(map(dialect.is_word, cells)) > width
         ]
         if not with_axes and not fitting:
             return None, tuple(map(str, range(width)))
@@ -124,21 +129,14 @@ class TextFile(CloudFile):
         for row, line in enumerate(self._preamble):
             if row == self._header_row:
                 new = [name for name in target_names(names, added).values() if name not in names]
+                if line.startswith(b'"'):  # PDAL then stops at the first name without quotes.
+                    new = [f'"{name}"' for name in new]
                 text = "".join(dialect.separator + n for n in [""] * self._missing_names + new)
                 line = line.rstrip(b"\r\n") + text.encode() + dialect.newline
             out.write(line)
-        self._lines.copy(out, added, batches)
-
-
-def write_text_cloud(
-    out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches
-) -> None:
-    """A new text file: CSV with a header, PTS with a count, or else CloudCompare's layout."""
-    dialect = Dialect("," if suffix == ".csv" else " ")
-    names = dialect.separator.join(map(one_word, fields))
-    out.write(({".csv": names, ".pts": str(count)}.get(suffix, f"//{names}") + "\n").encode())
-    for chunk, values in batches:
-        write_records(out, filled(chunk, values, fields, "="), dialect)
+        # PDAL reads a PTS file only if what follows its standard columns follows a tab.
+        gap = "\t" if suffix == ".pts" and dialect.separator == " " else ""
+        self._lines.copy(out, added, batches, gap)
 
 
 def _bare(name: str) -> str:
@@ -156,7 +154,11 @@ def _cells(text: str, dialect: Dialect) -> list[str]:
 
 def _is_data(cells: Sequence[str], numeric: Sequence[bool], dialect: Dialect) -> bool:
     """Whether a line is a point, even a faulty one, and not a title, a header or a count."""
-    numbers = [dialect.is_number(cell) for cell in cells]
+    numbers, fits = [dialect.is_number(cell) for cell in cells], len(cells) == len(numeric)
     if sum(map(bool, cells)) == 1 < sum(numeric):
-        return False
-    return 2 * sum(numbers) > sum(numeric) and (len(cells) == len(numeric) or numbers[0])
+        is_count = len(cells) >= 3 and cells[0].isdecimal()
+        return fits and not is_count and not any(map(dialect.is_word, cells))
+    values = [cell for cell in compress(cells, numeric) if cell]
+    if sum(numbers[:3]) == 3 or (fits and values and not any(map(dialect.is_word, values))):
+        return True  # However many of its values are missing.
+    return 2 * sum(numbers) > sum(numeric) and (fits or numbers[0])
