@@ -144,7 +144,7 @@ def test_a_training_cloud_is_known_again_and_gives_no_evidence(study, out, tmp_p
         axes(QUERY.xyz[rows]) | {"classification": CODES[QUERY.labels[rows]]},
     )
     command("train", study, tmp_path / "renamed.ply", "-o", tmp_path / "m", "--steps", 5)
-    command("predict", tmp_path / "m", tmp_path / "clouds", "-o", tmp_path / "a")
+    command("predict", tmp_path / "m", tmp_path / "clouds", "-o", tmp_path / "a", "--overwrite")
     first, second = ucrg.run(study, out, "shared").clouds
     assert "was trained on it" in first.not_scored and second.scores
     assert "was trained on this cloud" in command("compare", study, "-o", out).stderr
@@ -160,7 +160,7 @@ def test_a_prediction_follows_its_class_names_into_a_reordered_study(
     study, training, out, tmp_path
 ):
     ucrg.train(study, [training], tmp_path / "m", steps=10)
-    ucrg.predict(tmp_path / "m", [tmp_path / "clouds"], tmp_path / "a")
+    ucrg.predict(tmp_path / "m", [tmp_path / "clouds"], tmp_path / "a", overwrite=True)
     sources = '[sources.a]\npath = "a/{name}.npy"'
     expected = ucrg.run(write_study(tmp_path, sources=sources), out, "shared").scores.fusion.iou
     legend = "[classes]\nfoliage = 5\nwood = 4\nunderstory = 3\nground = 2\n"

@@ -19,6 +19,7 @@ def test_run_apply_and_the_array_api_agree(study, out, tmp_path, method):
     result = command("run", study, "-o", out, "--method", method)
     assert result.exit_code == 0 and "mIoU" in result.stdout and "accuracy" in result.stdout
     assert {p.name for p in out.iterdir()} == {
+        ".ucrg",
         "q1.laz",
         "q2.laz",
         "model.json",
@@ -126,6 +127,7 @@ def test_a_fault_in_a_query_fails_that_cloud_alone(study, out, tmp_path, message
         and message in last
     )
     assert {p.name for p in out.iterdir()} == {
+        ".ucrg",
         "q2.laz",
         "model.json",
         "summary.json",

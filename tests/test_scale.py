@@ -11,7 +11,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import Plot, command, fused, plot, save_plot, summary_of, write_study
+from support import UTM, Plot, command, fused, plot, save_plot, summary_of, write_las, write_study
 
 import ucrg
 from ucrg.core.kernels import ahead
@@ -36,7 +36,7 @@ def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkey
     monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 12_000)
     ucrg.run(study, tmp_path / "disk", scores=True, report=False, chunk_size=7000, **options)
     assert (tmp_path / "disk/q1.laz").read_bytes() == (tmp_path / "memory/q1.laz").read_bytes()
-    assert not list((tmp_path / "disk").glob(".*"))
+    assert {path.suffix for path in (tmp_path / "disk/.ucrg").iterdir()} == {".receipt"}
 
 
 @pytest.mark.parametrize(("method", "stretch"), [("shared", 1), ("auto", 1), ("auto", 10)])
@@ -90,6 +90,20 @@ def test_tiles_leave_no_seam(study, tmp_path, monkeypatch, joined):
     assert agreement["true"] == 1 > agreement["false"]
 
 
+@pytest.mark.parametrize("stray", [(0, 0, 0), UTM + np.array([900, 900, 0])], ids=["far", "near"])
+def test_a_stray_point_does_not_make_distant_tiles_neighbours(study, out, tmp_path, stray):
+    made = plot(1)
+    for tile in range(3):
+        xyz = made.xyz + np.array([300, 300, 0]) * tile
+        xyz[-1] = stray if tile == (2 if stray[0] == 0 else 0) else xyz[-1]
+        save_plot(tmp_path, f"tile{tile}", made)
+        write_las(tmp_path / f"clouds/tile{tile}.laz", xyz, scale=0.01)
+    write_study(tmp_path, '"clouds/tile*.laz"', "tiled = true")
+    ucrg.run(study, out, report=False)
+    np.save(tmp_path / "a/tile1.npy", made.scores["b"])
+    assert [c.kept for c in ucrg.run(study, out, report=False).clouds] == [True, False, True]
+
+
 def test_a_second_run_redoes_only_what_changed(study, out, tmp_path):
     cut_in_four(tmp_path)
     far = plot(2)
@@ -102,7 +116,7 @@ def test_a_second_run_redoes_only_what_changed(study, out, tmp_path):
 
     assert kept() == [False] * 5 and kept() == [True] * 5
     (out / "tile1.laz").write_bytes(b"spoilt")
-    assert kept() == [True, False, True, True, True]
+    assert kept(overwrite=True) == [True, False, True, True, True]
     np.save(tmp_path / "a/tile0.npy", np.load(tmp_path / "b/tile0.npy"))
     assert kept() == [False] * 4 + [True]  # Its neighbours saw its scores.
     assert kept(scores=True) == [False] * 5
@@ -176,14 +190,19 @@ def survey(study, tmp_path):
 
 def assert_equals_serial(out):
     serial = {path.name: path.read_bytes() for path in (out.parent / "serial").glob("*.laz")}
-    assert {p.name: p.read_bytes() for p in out.iterdir() if p.name != "summary.json"} == serial
+    assert {p.name: p.read_bytes() for p in out.iterdir() if p.suffix == ".laz"} == serial
+    assert {path.name for path in out.rglob("*") if path.suffix != ".receipt"} == {
+        *serial,
+        ".ucrg",
+        "summary.json",
+    }
 
 
 def test_a_killed_job_keeps_its_finished_tiles(survey, out):
     job = subprocess.Popen(
         [sys.executable, "-m", "ucrg", "apply", *survey, "-o", out, "--chunk-size", "50"]
     )
-    while job.poll() is None and len(list(out.glob(".ucrg*/*.json"))) < 2:
+    while job.poll() is None and len(list(out.glob("*.laz"))) < 4:
         time.sleep(0.005)
     job.kill()
     assert job.wait() == -signal.SIGKILL

@@ -31,6 +31,7 @@ def run(
     workers: o.Workers = 1,
     scheduler: o.Scheduler = None,
     chunk_size: o.ChunkSize = 500_000,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Fit, label every query cloud, and score those with labels."""
     with session(out) as terminal:
@@ -52,11 +53,13 @@ def fit(
     setting: o.SettingFile = None,
     temperature_scaling: o.Scaling = False,
     seed: o.Seed = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Fit on the calibration clouds, and save the model."""
     with session(out) as terminal:
         model = ucrg.fit_study(**o.job_arguments(context), progress=terminal)
-        terminal.model(model.explain())
+        terminal.model(explanation := model.explain())
+        terminal.warnings(explanation.warnings)
 
 
 def apply(
@@ -70,6 +73,7 @@ def apply(
     workers: o.Workers = 1,
     scheduler: o.Scheduler = None,
     chunk_size: o.ChunkSize = 500_000,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Label the study's query clouds with a fitted model."""
     with session(out) as terminal:

@@ -9,6 +9,9 @@ Study = Annotated[Path, Argument(help="The study file, or a folder that holds uc
 Studies = Annotated[list[Path], Argument(help="One or more study files.")]
 Folder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write to.")]
 File = Annotated[Path, Option("--out", "-o", metavar="FILE", help="The file to write.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace files that ucrg did not write, or that were edited.")
+]
 Report = Annotated[bool, Option(help="Write report.html.")]
 
 Method = Annotated[

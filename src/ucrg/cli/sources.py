@@ -28,6 +28,7 @@ def train(
         int | None, Option(help="Boosting rounds [120] or a network's steps [2000].")
     ] = None,
     seed: Annotated[int, Option(help="Another seed gives another source.")] = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Train a source on labelled clouds."""
     try:
@@ -40,7 +41,15 @@ def train(
     with session(out) as terminal:
         settings = {"class_weights": weights, "fields": o.listed(field), "height": height}
         card = ucrg.train(
-            study, clouds or (), out, model, steps=steps, seed=seed, progress=terminal, **settings
+            study,
+            clouds or (),
+            out,
+            model,
+            steps=steps,
+            seed=seed,
+            overwrite=overwrite,
+            progress=terminal,
+            **settings,
         )
         points = sum(cloud.points for cloud in card.seen)
         terminal.say(f"Trained {model} on {len(card.seen)} cloud(s) of {points:,} points in all.")
@@ -54,10 +63,11 @@ def predict(
     tiled: Annotated[bool, Option("--tiled", help="The clouds are adjacent tiles.")] = False,
     height_field: Annotated[str | None, Option(help="A field with height above ground.")] = None,
     unit: Annotated[
-        str | None, Option(help="foot or us-survey-foot, for clouds with no CRS.")
+        str | None, Option(help="Such as foot or millimetre, for clouds with no CRS.")
     ] = None,
     workers: o.Workers = 1,
     scheduler: o.Scheduler = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Run a trained source, writing an .npy for each cloud."""
     with session(out) as terminal:

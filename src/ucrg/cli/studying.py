@@ -10,13 +10,13 @@ from ucrg.cli import options as o
 from ucrg.cli.session import session
 
 
-def demo(out: o.Folder = Path("ucrg-demo")) -> None:
+def demo(out: o.Folder = Path("ucrg-demo"), overwrite: o.Overwrite = False) -> None:
     """Run the whole job on a simulated stand, with no download."""
     with session() as terminal:
         from ucrg.workflow import demo
 
         terminal.say("This data is simulated: its scores say nothing about real forests.")
-        terminal.outcome(demo.demo(out, progress=terminal))
+        terminal.outcome(demo.demo(out, overwrite=overwrite, progress=terminal))
         terminal.say(
             f"Open {out / 'out' / 'report.html'}. The study to copy is {out / 'ucrg.toml'}."
         )
@@ -106,6 +106,7 @@ def compare(
     temperature_scaling: o.Scaling = False,
     seed: o.Seed = None,
     report: o.Report = True,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Score every method side by side, with the paper's diagnostics."""
     with session(out) as terminal:
@@ -123,6 +124,7 @@ def select(
     out: o.File,
     shrinkage: o.Shrinkage = None,
     seed: o.Seed = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Select one gate setting for several studies."""
     with session(out) as terminal:
@@ -142,10 +144,18 @@ def plot(
         tuple[float, float, float, float] | None,
         Option(metavar="LEFT BOTTOM RIGHT TOP", help="What to enlarge, in metres."),
     ] = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Draw a cloud's reference, sources, fusion and errors."""
     with session() as terminal:
         paths = ucrg.plot(
-            study, cloud, out, model=model, view=view, region=region, progress=terminal
+            study,
+            cloud,
+            out,
+            model=model,
+            view=view,
+            region=region,
+            overwrite=overwrite,
+            progress=terminal,
         )
         terminal.say("\n".join(f"Wrote {path}" for path in paths))

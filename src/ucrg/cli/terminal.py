@@ -1,6 +1,7 @@
 """Progress and results on the terminal. Names from users are printed as text, never as markup."""
 
 import io
+import re
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -16,17 +17,23 @@ from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.explain import Explanation
 from ucrg.evaluate.summary import Outcome, Plot, Summary
 from ucrg.report import tables
-from ucrg.report.verdict import Verdict, comparison_verdict, run_verdict
+from ucrg.report.verdict import Verdict, comparison_verdict, folder_notes, run_verdict
 from ucrg.workflow.progress import Progress
 
 _MOST_ROWS = 40
+# Control codes other than the line end, marks that reverse text, and bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal(Progress):
     def __init__(self) -> None:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="replace")
+                stream.reconfigure(errors="backslashreplace")
         self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
         self._bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -42,7 +49,7 @@ class Terminal(Progress):
 
     def begin(self, task: str, total: int | None = None) -> None:
         self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(task, total=total)
+        self._task = self._bar.add_task(_printable(task), total=total)
         self._bar.start()
 
     def advance(self, done: int) -> None:
@@ -51,8 +58,11 @@ class Terminal(Progress):
     def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
         self.tables(tables.matching_table(readings, plots))
 
+    def warn(self, message: str) -> None:
+        self._err.print(Text.assemble(("warning: ", "yellow"), _printable(message)))
+
     def failed(self, message: str) -> None:
-        self._err.print(Text.assemble(("skipped: ", "yellow"), message))
+        self._err.print(Text.assemble(("skipped: ", "yellow"), _printable(message)))
 
     def stop(self) -> None:
         if self._bar.live.is_started:
@@ -60,21 +70,21 @@ class Terminal(Progress):
 
     def say(self, text: str, style: str = "") -> None:
         self.stop()
-        self._out.print(Text(text, style))
+        self._out.print(Text(_printable(text), style))
 
     def error(self, message: str) -> None:
         self.stop()
-        self._err.print(Text.assemble(("error: ", "bold red"), message))
+        self._err.print(Text.assemble(("error: ", "bold red"), _printable(message)))
 
     def tables(self, *shown: Table) -> None:
         for table in shown:
             drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for number, name in enumerate(table.columns):
                 drawn.add_column(
-                    Text(name), justify="left" if table.holds_words(number) else "right"
+                    Text(_printable(name)), justify="left" if table.holds_words(number) else "right"
                 )
             for row in table.rows:
-                drawn.add_row(*(Text(table.text(cell)) for cell in row))
+                drawn.add_row(*(Text(_printable(table.text(cell))) for cell in row))
             self.say(table.title, "bold")
             # At its natural width: a narrow terminal may wrap lines, but no figure is cut short.
             Console(width=1000).print(drawn)
@@ -90,6 +100,7 @@ class Terminal(Progress):
         clouds = tables.clouds_table(outcome, _MOST_ROWS)
         if not isinstance(outcome, Summary):
             self.tables(clouds)
+            self.warnings(folder_notes(outcome.older_files))
             return
         self.model(outcome.model)
         self.tables(clouds)
@@ -109,5 +120,8 @@ class Terminal(Progress):
     def _verdict(self, verdict: Verdict) -> None:
         self.say(verdict.headline, "bold")
         self.say("\n".join([verdict.evidence, *verdict.findings]))
-        for warning in verdict.warnings:
+        self.warnings(verdict.warnings)
+
+    def warnings(self, warnings: Sequence[str]) -> None:
+        for warning in warnings:
             self.say(warning, "yellow")

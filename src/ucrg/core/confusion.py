@@ -47,9 +47,23 @@ class Confusion:
         return np.divide(hits, union, out=np.full(len(hits), np.nan), where=union > 0)
 
     @property
+    def present(self) -> Array:
+        """(K,) whether each class is in the truth or the prediction."""
+        return ~np.isnan(self.iou)
+
+    @property
     def miou(self) -> float:
         """Eq. 41, over the classes that are not absent; 0 with no labelled point."""
-        return float(np.nanmean(self.iou)) if self.counts.any() else 0.0
+        return self.miou_over(self.present)
+
+    @property
+    def labelled_miou(self) -> float:
+        """Over the classes in the truth, which are the same for every prediction of it."""
+        return self.miou_over(self.support > 0)
+
+    def miou_over(self, classes: Array) -> float:
+        """Over the classes of a (K,) mask, with 0 for one that is absent."""
+        return float(np.nan_to_num(self.iou[classes]).mean()) if classes.any() else 0.0
 
     @property
     def accuracy(self) -> float:

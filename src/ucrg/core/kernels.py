@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, TypeVar, cast
 
@@ -18,22 +19,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+def _compiled(function: Function, **options: Any) -> Function:
+    compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, compiler(cache=True)(function))
+    except RuntimeError:  # Neither the installation nor the home folder can be written to.
+        return cast(Function, compiler()(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def leaf(function: Function) -> Function:
     """A kernel that allocates nothing, and so is spared the reference counting of its arrays."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+    return _compiled(function, _nrt=False)
 
 
 def summing(function: Function) -> Function:
     """A kernel that may add numbers up in any order, so that its sums vectorise."""
-    return cast(Function, numba.njit(**_OPTIONS, fastmath={"reassoc"})(function))
+    return _compiled(function, fastmath={"reassoc"})
 
 
 def inlined(function: Function) -> Function:

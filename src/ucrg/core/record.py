@@ -1,6 +1,7 @@
 """Frozen, validated records that go to JSON and back: the only form in which ucrg saves state."""
 
 import base64
+import json
 import re
 from typing import Annotated, Any, Self, get_args
 
@@ -25,6 +26,10 @@ class Record(BaseModel):
             return cls(**values)
         except ValidationError as error:
             raise UcrgError(problems(error, cls)) from None
+
+    def to_json(self) -> str:
+        """Unlike pydantic's own writer, this takes a file name that is not UTF-8."""
+        return json.dumps(self.model_dump(), indent=1, ensure_ascii=False) + "\n"
 
     def updated(self, **changes: Any) -> Self:
         """A copy with `changes`, checked like any other."""

@@ -10,6 +10,7 @@ from ucrg.core.confusion import Confusion
 from ucrg.core.kernels import kernel
 from ucrg.core.record import Counts, Record
 
+NO_REFERENCE = "no reference"
 _BINS, _ECE_BINS = 240, 15
 
 
@@ -21,11 +22,25 @@ class Score(Record):
     iou: dict[str, float | None]
     confusion: Counts
 
+    @property
+    def unreferenced(self) -> list[str]:
+        """The classes that have no reference point, so that nothing measures them."""
+        return [name for name, row in zip(self.iou, self.confusion, strict=True) if not row.any()]
+
+    @property
+    def shown_iou(self) -> dict[str, float | str]:
+        """Each class's IoU, or the reason why it has none to show."""
+        return {
+            name: "absent" if iou is None else NO_REFERENCE if name in self.unreferenced else iou
+            for name, iou in self.iou.items()
+        }
+
     @staticmethod
-    def of(confusion: Confusion, classes: Sequence[str]) -> "Score":
+    def of(confusion: Confusion, classes: Sequence[str], averaged: Array | None = None) -> "Score":
+        """The mIoU is over the (K,) mask `averaged`; by default, the classes not absent."""
         iou = [None if np.isnan(value) else 100 * value for value in confusion.iou]
         return Score(
-            miou=100 * confusion.miou,
+            miou=100 * confusion.miou_over(confusion.present if averaged is None else averaged),
             accuracy=100 * confusion.accuracy,
             iou=dict(zip(classes, iou, strict=True)),
             confusion=confusion.counts,

@@ -1,5 +1,6 @@
 """Every method on every episode, and the paper's main tables from that."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ucrg._version import __version__
 from ucrg.core.record import Record
-from ucrg.core.score import Score
+from ucrg.core.score import NO_REFERENCE, Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation, explain
 from ucrg.evaluate.protocols import Episode, Protocol, Tally, tally_columns
@@ -17,6 +18,7 @@ from ucrg.fusion.gate import Setting
 from ucrg.fusion.methods import Fusion, fit_fusion
 from ucrg.fusion.options import Options
 
+MAIN_TABLES = ("sources", "methods", "episodes", "classes", "paired", "settings", "diagnostics")
 ORACLE, CLASS_ORACLE = "best source (query oracle)", "best source per class (query oracle)"
 
 
@@ -35,8 +37,10 @@ class Comparison(Record):
     shared_setting: Setting
     episodes: tuple[EpisodeResult, ...]
     tables: dict[str, Table]
-    plots: tuple[Plot, ...]
+    plots: tuple[Plot, ...] = ()
     """Every cloud, and how each source was read for it."""
+    older_files: tuple[str, ...] = ()
+    """Files of earlier jobs that are still in the output folder."""
 
 
 def fit_method(protocol: Protocol, episode: Episode, method: str, shared: Setting) -> Fusion:
@@ -56,19 +60,31 @@ def fit_method(protocol: Protocol, episode: Episode, method: str, shared: Settin
 def run_episode(
     protocol: Protocol, episode: Episode, methods: Sequence[str], shared: Setting
 ) -> EpisodeResult:
+    """Every mIoU is over the same classes: those that the query's labels hold."""
     classes, scores, models = protocol.classes, {}, {}
+    labelled = episode.sources[0].support > 0
     for method in methods:
         fusion = fit_method(protocol, episode, method, shared)
-        scores[method] = Score.of(episode.confusion(fusion.label), classes)
+        scores[method] = Score.of(episode.confusion(fusion.label), classes, labelled)
         models[method] = explain(fusion, protocol.sources, classes)
     alone = zip(protocol.sources, episode.sources, strict=True)
     return EpisodeResult(
         study=protocol.name,
         episode=episode.name,
-        sources={name: Score.of(confusion, classes) for name, confusion in alone},
+        sources={name: Score.of(confusion, classes, labelled) for name, confusion in alone},
         methods=scores,
         models=models,
     )
+
+
+def unreferenced_classes(episodes: Sequence[EpisodeResult]) -> str:
+    """In words, the classes that some episode's query labels lack; empty if there are none."""
+    found = Counter(
+        f"{name} in {episode.study}"
+        for episode in episodes
+        for name in next(iter(episode.sources.values())).unreferenced
+    )
+    return ", ".join(f"{where} ({count} episode(s))" for where, count in found.items())
 
 
 @dataclass(frozen=True)
@@ -77,15 +93,7 @@ class MainTables:
     results: Mapping[Episode, EpisodeResult]
 
     def all(self) -> dict[str, Table]:
-        tables = {
-            "sources": self._sources(),
-            "methods": self._methods(),
-            "episodes": self._episodes(),
-            "classes": self._classes(),
-            "paired": self._paired(),
-            "settings": self._settings(),
-            "diagnostics": self._diagnostics(),
-        }
+        tables = {name: getattr(self, f"_{name}")() for name in MAIN_TABLES}
         return {name: table for name, table in tables.items() if table.rows}
 
     @property
@@ -120,6 +128,8 @@ class MainTables:
             "below the best single source. Oracles choose by the query labels: they are "
             "yardsticks, not methods."
         )
+        if unreferenced := unreferenced_classes(list(self.results.values())):
+            note += f" No row's mean includes a class without reference points: {unreferenced}."
         unweighted = [p.name for p in self.protocols if not p.options.weights]
         if unweighted and "fixed" in self._names:
             note += f" No weights are stated for {', '.join(unweighted)}, so there fixed is equal."
@@ -137,8 +147,13 @@ class MainTables:
         return Table(title="mIoU by episode", columns=columns, rows=rows, keys=2)
 
     def _classes(self) -> Table:
+        def iou(protocol: Protocol, name: str, method: str) -> Cell:
+            scores = [result.methods[method] for result in self._of(protocol)]
+            found = mean([score.iou[name] for score in scores if name not in score.unreferenced])
+            return NO_REFERENCE if found is None else found
+
         rows = [
-            (p.name, c, *(mean([r.methods[m].iou[c] for r in self._of(p)]) for m in self._names))
+            (p.name, c, *(iou(p, c, method) for method in self._names))
             for p in self.protocols
             for c in p.classes
         ]
@@ -182,7 +197,10 @@ class MainTables:
     def _diagnostics(self) -> Table:
         def rows(protocol: Protocol) -> Iterator[tuple[Cell, ...]]:
             ranked = [
-                (e.reliability.overall, np.array([confusion.miou for confusion in e.sources]))
+                (
+                    e.reliability.overall,
+                    np.array([own.labelled_miou for own in e.sources]),
+                )
                 for e in protocol.episodes
             ]
             rho = mean([spearman(*pair) for pair in ranked])

@@ -150,7 +150,9 @@ class Experiments:
                 seeds = ((protocol.options.seed, seed) for seed in REFINER_SEEDS)
                 refiners = (fit_refiner(calibration, decision, pair, *both) for both in seeds)
                 fusions = (Fusion(method="shared", fuser=gate, refiner=r) for r in refiners)
-                gains[pair] = [100 * episode.confusion(f.label).miou - base for f in fusions]
+                gains[pair] = [
+                    100 * episode.confusion(f.label).labelled_miou - base for f in fusions
+                ]
                 ranked.append(
                     (*where, names[pair], 100 * rate, mean(gains[pair]), deviation(gains[pair]))
                 )
@@ -191,7 +193,7 @@ class Experiments:
                 by_source.append((*where, source, t, *np.column_stack([old, new]).ravel().tolist()))
             gate = self._gate(episode.calibration)
             scaled = Fusion(method="shared", temperatures=temperatures, fuser=gate)
-            plain, warm = (100 * episode.confusion(f.label).miou for f in (gate, scaled))
+            plain, warm = (100 * episode.confusion(f.label).labelled_miou for f in (gate, scaled))
             by_episode.append((*where, plain, warm, warm - plain))
         measures = [
             f"{name} {when}" for name in ("ECE", "Brier", "NLL") for when in ("before", "after")
@@ -221,6 +223,14 @@ EXPERIMENTS: dict[str, Callable[[Experiments], dict[str, Table]]] = {
     "audit": Experiments.audit,
     "pairs": Experiments.pairs,
     "temperature": Experiments.temperature,
+}
+EXPERIMENT_TABLES = {
+    "sweep": ("sensitivity", "sweep"),
+    "ablation": ("ablation",),
+    "budgets": ("budgets",),
+    "audit": ("audit", "audit-tuned"),
+    "pairs": ("refiner", "pairs"),
+    "temperature": ("temperature", "temperature-miou"),
 }
 
 

@@ -55,6 +55,7 @@ class Explanation(Record):
     refiner: Refinement | None
     held_out: HeldOut | None
     reasons: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
 
 def explain(fusion: Fusion, sources: Sequence[str], classes: Sequence[str]) -> Explanation:
@@ -103,6 +104,12 @@ def explain(fusion: Fusion, sources: Sequence[str], classes: Sequence[str]) -> E
         refiner=refinement,
         held_out=held_out,
         reasons=tuple(reasons),
+        warnings=[
+            f"Source '{sources[s]}' is almost perfect on a calibration plot, so it was probably "
+            "trained on it. If so, it is trusted too far and the estimate of accuracy is too "
+            "high: calibrate on plots that it has not seen."
+            for s in fusion.suspected
+        ],
     )
 
 

@@ -41,7 +41,7 @@ class Episode:
     @property
     def oracle(self) -> float:
         """The mIoU in percent of the best single source, chosen by the query labels."""
-        return 100 * max(confusion.miou for confusion in self.sources)
+        return 100 * max(confusion.labelled_miou for confusion in self.sources)
 
     def confusion(self, label: Callable[[Pool], Array]) -> Confusion:
         return Confusion.pooled(cloud.confusion(label(cloud.pool)) for cloud in self.query)
@@ -49,7 +49,9 @@ class Episode:
     def mious(self, fusers: Sequence[WeightedFuser]) -> Array:
         """Query mIoU in percent for each of `fusers`."""
         by_cloud = [sweep(fusers, cloud) for cloud in self.query]
-        return np.array([100 * Confusion.pooled(own).miou for own in zip(*by_cloud, strict=True)])
+        return np.array(
+            [100 * Confusion.pooled(own).labelled_miou for own in zip(*by_cloud, strict=True)]
+        )
 
     def gate_mious(self, settings: Sequence[Setting]) -> Array:
         return self.mious([Gate(reliability=self.reliability, setting=s) for s in settings])

@@ -21,7 +21,10 @@ UNFAMILIAR = 0.25
 
 
 class Scores(Record):
-    """The fusion and each source against reference labels. All figures are percentages."""
+    """The fusion and each source against reference labels. All figures are percentages.
+
+    Every mIoU is over the same classes: those in the labels or in the fusion's prediction.
+    """
 
     fusion: Score
     sources: dict[str, Score]
@@ -35,7 +38,7 @@ class Scores(Record):
     ) -> "Scores":
         return Scores(
             fusion=Score.of(fusion, classes),
-            sources={name: Score.of(confusion, classes) for name, confusion in sources.items()},
+            sources={n: Score.of(own, classes, fusion.present) for n, own in sources.items()},
             ece=100 * reliance.ece,
             errors_in_least_confident_tenth=100 * reliance.errors_in_least_sure(),
             confidence_bins=reliance.sums,
@@ -69,12 +72,14 @@ class Plot(Record):
 class CloudResult(Plot):
     output: str
     fingerprint: str = ""
-    """Of all that the output depends on, and of the output: while it holds, the work is kept."""
+    """Of all that the output depends on: while it holds, the work is kept."""
     kept: bool = False
     class_points: dict[str, int] = {}
     no_prediction: int = 0
     noise: int = 0
     """Points that the file withholds or classes as noise."""
+    buffer: int = 0
+    """Points that another cloud holds too, and that are scored there."""
     lacks_height_field: bool = False
     unfamiliar: float | None = None
     """For `auto`: the share of points at which it leant back toward the gate."""
@@ -93,6 +98,10 @@ class Outcome(Record):
     ucrg_version: str = __version__
     clouds: tuple[CloudResult, ...] = ()
     failures: dict[str, str] = {}
+    passed_over: tuple[str, ...] = ()
+    """Scans that a listed folder holds, and that were not taken as clouds."""
+    older_files: tuple[str, ...] = ()
+    """Files of earlier jobs that are still in the output folder."""
 
     def unless_failed(self) -> Self:
         if self.failures:

@@ -21,6 +21,7 @@ from ucrg.fusion.baselines import Selection, WeightTable, fit_classwise
 from ucrg.fusion.fuser import Decider
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.knora import Knora
+from ucrg.fusion.leakage import suspected_sources
 from ucrg.fusion.options import Method, Options
 from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
 from ucrg.fusion.reliability import Reliability
@@ -38,12 +39,16 @@ class Fusion(Record):
     temperatures: tuple[Annotated[float, Field(gt=0)], ...] | None = None
     fuser: Annotated[AnyFuser, Field(discriminator="kind")]
     refiner: Refiner | None = None
+    suspected: tuple[int, ...] = ()
+    """The positions of sources that look as if they were trained on the calibration plots."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         sources, classes = self.fuser.reliability.by_class.shape
         if self.temperatures is not None and len(self.temperatures) != sources:
             raise ValueError("expected a temperature for each source")
+        if not {*self.suspected} <= {*range(sources)}:
+            raise ValueError("a suspected source does not exist")
         if self.refiner and not self.refiner.fits(sources, classes):
             raise ValueError("the refiner is for other sources or classes")
         return self
@@ -101,7 +106,11 @@ def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Option
         pair = _named_pair(options, classes) or most_confused(calibration.confusion(base.labels))
         refiner = fit_refiner(calibration, base, pair, options.seed, options.refiner_seed)
     return Fusion(
-        method=options.chosen_method, temperatures=temperatures, fuser=fuser, refiner=refiner
+        method=options.chosen_method,
+        temperatures=temperatures,
+        fuser=fuser,
+        refiner=refiner,
+        suspected=suspected_sources(calibration),
     )
 
 

@@ -66,7 +66,8 @@ def sweep(fusers: Sequence[WeightedFuser], labelled: Calibration) -> list[Confus
     """The confusion of each of `fusers`, all found in one pass over the points."""
     labelled = labelled.labelled()
     pool, k = labelled.pool, labelled.pool.class_count
-    present, set_of = np.ones((1, len(pool.sources)), bool), np.empty(0, np.int32)
+    # With each point's set given, the kernel settles every row itself, however small its scores.
+    present, set_of = np.ones((1, len(pool.sources)), bool), np.zeros(len(pool), np.int32)
     if (pool.votes == NO_CLASS).any():
         present, set_of = pool.attendance
     rules = np.array([[f.mixed_reliability, *f.weights_among(present)] for f in fusers])

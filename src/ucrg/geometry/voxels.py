@@ -8,6 +8,7 @@ from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells, cell_keys
 
+_MIXERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x27BB2EE687B0B0FD])
 _STEPS = 65536.0  # Sums are of whole multiples of 1 / _STEPS, so their order changes no bit.
 
 
@@ -58,6 +59,13 @@ def thin(xyz: Array, size: float, values: Array | None = None) -> Sites:
     voxels = Voxels(size, 0 if values is None else values.shape[1])
     voxels.add(xyz, values)
     return voxels.sites()
+
+
+def position_hashes(xyz: Array) -> Array:
+    """(N,) a number for each finite point that is the same for its position in any file."""
+    x, y, z = (cell_keys(xyz + 0.00037, 0.001) * _MIXERS).T  # Off the steps that files round to.
+    mixed = x + y + z
+    return (mixed ^ (mixed >> 31)) * _MIXERS[0] >> 11 & (1 << 52) - 1  # JSON keeps 53 bits.
 
 
 def spatial_order(xyz: Array, size: float) -> Array:

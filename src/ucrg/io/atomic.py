@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -34,13 +34,4 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 
 def write_text(path: Path, text: str, durable: bool = True) -> None:
     with replacing(path, durable) as out:
-        out.write(text.encode())
-
-
-def remove_drafts(outputs: Iterable[Path]) -> None:
-    """Clear away what a killed process had begun to write for any of `outputs`."""
-    wanted = {(path.parent, path.name[:100]) for path in outputs}
-    for folder in {folder for folder, _ in wanted}:
-        for draft in folder.glob(".*.????????.part"):
-            if (folder, draft.name[1:].rsplit(".", 2)[0]) in wanted:
-                draft.unlink(missing_ok=True)
+        out.write(text.encode(errors="backslashreplace"))  # For a file name that is not UTF-8.

@@ -25,11 +25,12 @@ def load_record(kind: type[Stored], path: Path, remedy: str, text: str | None = 
         name, version = (kind.model_fields[key].default for key in ("format", "format_version"))
         if not isinstance(content, dict) or content.get("format") != name:
             raise UcrgError(f"{path}: not a {name} file. {remedy}")
-        if content.get("format_version") != version:
+        if content.get("format_version") not in range(1, version + 1):
             raise UcrgError(
                 f"{path}: it has format version {content.get('format_version')}, and ucrg "
-                f"{__version__} reads version {version}. Upgrade ucrg."
+                f"{__version__} reads versions up to {version}. Upgrade ucrg."
             )
+        content["format_version"] = version  # Version 2 only adds keys, which have defaults.
     try:
         return kind.model_validate(content)
     except ValidationError as error:

@@ -6,10 +6,9 @@ import numpy as np
 
 from ucrg.core.arrays import Array, finite
 from ucrg.core.record import Record
-from ucrg.geometry.cells import cell_keys
+from ucrg.geometry.voxels import position_hashes
 
 _MARKS, _SHARED = 128, 0.1
-_MIXERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x27BB2EE687B0B0FD])
 
 
 class SeenCloud(Record):
@@ -29,12 +28,6 @@ class Provenance(Record):
     """The training cloud with which the predicted one shares its points, if any."""
 
 
-def _hashes(xyz: Array) -> Array:
-    x, y, z = (cell_keys(finite(xyz) + 0.00037, 0.001) * _MIXERS).T
-    mixed = x + y + z
-    return (mixed ^ (mixed >> 31)) * _MIXERS[0] >> 11 & (1 << 52) - 1  # JSON keeps 53 bits.
-
-
 class Marker:
     """Takes a cloud's points in any order, and then describes it."""
 
@@ -42,7 +35,7 @@ class Marker:
         self._marks, self._count = np.empty(0, np.int64), 0
 
     def see(self, xyz: Array) -> None:
-        hashes, self._count = _hashes(xyz), self._count + len(xyz)
+        hashes, self._count = position_hashes(finite(xyz)), self._count + len(xyz)
         if len(self._marks) == _MARKS:
             hashes = hashes[hashes < self._marks[-1]]
         self._marks = np.union1d(self._marks, hashes)[:_MARKS]
@@ -60,7 +53,7 @@ class Recogniser:
         self._low = [np.empty(0, np.int64)]
 
     def see(self, xyz: Array) -> None:
-        hashes = _hashes(xyz)
+        hashes = position_hashes(finite(xyz))
         self._low.append(hashes[hashes <= self._highest])
 
     @property

@@ -1,5 +1,6 @@
 """A trained source on disk: JSON for trees, safetensors for a network."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,7 +26,7 @@ _REMEDY = "Use a file that `ucrg train` wrote."
 
 class Card(Record):
     format: Literal["ucrg-source"] = "ucrg-source"
-    format_version: int = 1
+    format_version: int = 2
     ucrg_version: str = __version__
     recipe: Recipe
     classes: tuple[str, ...]
@@ -66,9 +67,9 @@ class Trained:
 
     def save(self, path: Path) -> None:
         if self.card.trees:
-            write_text(path, self.card.model_dump_json(indent=1) + "\n")
+            write_text(path, self.card.to_json())
         else:
-            _write_tensors(path, self.weights, self.card.model_dump_json())
+            _write_tensors(path, self.weights, json.dumps(self.card.model_dump()))
 
     @staticmethod
     def load(path: Path) -> "Trained":

@@ -55,10 +55,10 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Bars:
-    """A bar for each source and then one for the fusion; None is an absent class."""
+    """A bar for each source and then one for the fusion; a word stands for a class with no IoU."""
 
     title: str
-    bars: Sequence[tuple[str, float | None]]
+    bars: Sequence[tuple[str, float | str]]
 
     @property
     def left(self) -> float:
@@ -118,7 +118,7 @@ def confusion_map(score: Score, marked: Sequence[str] = ()) -> HeatMap:
 
 def class_bars(sources: Mapping[str, Score], fusion: Score, method: str) -> list[Bars]:
     named = [*sources.items(), (method, fusion)]
-    return [Bars(c, [(name, score.iou[c]) for name, score in named]) for c in fusion.iou]
+    return [Bars(c, [(name, score.shown_iou[c]) for name, score in named]) for c in fusion.iou]
 
 
 def sweep_maps(sweep: Table) -> list[list[HeatMap]]:

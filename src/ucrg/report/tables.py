@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ucrg.core.confusion import Confusion
+from ucrg.core.errors import listing
 from ucrg.core.reading import Reading
 from ucrg.core.score import Score
 from ucrg.core.table import Cell, Table
@@ -12,11 +14,24 @@ from ucrg.evaluate.summary import CloudResult, Outcome, Plot
 
 
 def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
-    rows = [
-        (name, *("absent" if iou is None else iou for iou in s.iou.values()), s.miou, s.accuracy)
-        for name, s in named
-    ]
-    return Table(title=title, columns=("", *named[0][1].iou, "mIoU", "accuracy"), rows=rows)
+    """The last of the `named` scores settles which classes the means are over."""
+    rows = [(name, *score.shown_iou.values(), score.miou, score.accuracy) for name, score in named]
+    last = named[-1][1]
+    columns = "", *last.iou, "mIoU", "accuracy"
+    return Table(title=title, columns=columns, rows=rows, note=unreferenced_note(last))
+
+
+def unreferenced_note(score: Score) -> str:
+    if not score.unreferenced:
+        return ""
+    note = f"There are no reference points for {listing(score.unreferenced)}."
+    labelled = 100 * Confusion(score.confusion).labelled_miou
+    if abs(labelled - score.miou) < 1e-6:
+        return f"{note} The mIoU is over the other classes."
+    return (
+        f"{note} Such a class counts as 0 in the mIoU once it is predicted; over the other "
+        f"classes, the mIoU is {labelled:.1f}."
+    )
 
 
 def scores_table(sources: Mapping[str, Score], fusion: Score, method: str) -> Table:
@@ -97,6 +112,8 @@ def _note(cloud: CloudResult) -> str | None:
     notes = ["unchanged, so kept"] if cloud.kept else []
     if cloud.noise:
         notes.append(f"{cloud.noise:,} withheld or noise")
+    if cloud.buffer:
+        notes.append(f"{cloud.buffer:,} scored in another tile")
     if cloud.lacks_height_field:
         notes.append("no height field, so heights were computed")
     if cloud.not_scored:

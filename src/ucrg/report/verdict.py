@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ucrg.core.errors import listing
-from ucrg.evaluate.comparison import ORACLE, Comparison
-from ucrg.evaluate.summary import Plot, Summary
-from ucrg.report.tables import short_names
+from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
+from ucrg.evaluate.summary import Plot, Scores, Summary
+from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
 
@@ -30,7 +30,8 @@ def run_verdict(summary: Summary) -> Verdict:
             f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled "
             f"points in {_count(count, 'query cloud')}, which played no part in fitting."
         )
-        findings.append(_weak(scores.fusion.iou, "IoU"))
+        findings.append(_weak(scores.fusion.shown_iou, "IoU"))
+        findings += filter(None, [unreferenced_note(scores.fusion)])
         if scores.fusion.accuracy < 100:
             findings.append(
                 f"Reviewing the least confident tenth of the points would find "
@@ -60,7 +61,7 @@ def run_verdict(summary: Summary) -> Verdict:
 
 def _oddities(summary: Summary) -> list[str]:
     named = zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True)
-    notes = []
+    notes = list(summary.model.warnings)
     if summary.failures:
         failed = listing(short_names(list(summary.failures)), 6)
         notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")
@@ -70,11 +71,29 @@ def _oddities(summary: Summary) -> list[str]:
             "correction was held back in favour of the gate. A labelled plot like them would help."
         )
     notes += _source_oddities([*summary.calibration, *summary.clouds])
+    if summary.scores and _repeats_the_labels(summary.scores):
+        notes.append(
+            "The fusion repeats the query labels almost exactly, as no source does. If those "
+            "labels came from ucrg, this score measures nothing."
+        )
     if silent := sum(cloud.no_prediction for cloud in summary.clouds):
         notes.append(
             f"{_count(silent, 'point')} had no prediction from any source, and got class 255."
         )
-    return notes
+    if summary.passed_over:
+        left = listing(short_names(summary.passed_over), 6)
+        notes.append(f"Passed over, since ucrg does not take them as clouds: {left}.")
+    return [*notes, *folder_notes(summary.older_files)]
+
+
+def _repeats_the_labels(scores: Scores) -> bool:
+    return scores.fusion.accuracy >= 99.9 > 1 + scores.sources[scores.best_source].accuracy
+
+
+def folder_notes(older_files: Sequence[str]) -> list[str]:
+    """Files at the top of the folder come first, since they pass most easily for the result."""
+    names = listing(sorted(older_files, key=lambda name: name.count("/")), 12)
+    return [f"Left from an earlier job, and no part of this result: {names}."] * bool(older_files)
 
 
 def _source_oddities(plots: Sequence[Plot]) -> Iterator[str]:
@@ -102,11 +121,18 @@ def comparison_verdict(comparison: Comparison) -> Verdict:
         for row in by_class.rows
         if isinstance(value := row[column], float)
     }
+    unreferenced = unreferenced_classes(comparison.episodes)
+    suspicions = (w for episode in comparison.episodes for w in episode.models[leader].warnings)
     return Verdict(
         _compared(f"{leader} leads with", average, "picked with hindsight", figures[ORACLE][0]),
         f"Evidence: query labels, in {_count(episodes, 'episode')} of {listing(studies)}.",
-        (f"It fell below the best single source in {negative} of them.", _weak(ious, "IoU")),
-        tuple(_source_oddities(comparison.plots)),
+        (f"It fell below the best single source in {negative} of them.", _weak(ious, "IoU"))
+        + (f"Left out for lack of reference points: {unreferenced}.",) * bool(unreferenced),
+        (
+            *dict.fromkeys(suspicions),
+            *_source_oddities(comparison.plots),
+            *folder_notes(comparison.older_files),
+        ),
     )
 
 
@@ -125,8 +151,8 @@ def _compared(subject: str, miou: float, source: str, rival: float) -> str:
     return f"{subject} {miou:.1f} mIoU, {how} the best single source ({source}, {rival:.1f})."
 
 
-def _weak(ious: Mapping[str, float | None], measure: str) -> str:
-    ranked = sorted((iou, name) for name, iou in ious.items() if iou is not None)
+def _weak(ious: Mapping[str, float | str], measure: str) -> str:
+    ranked = sorted((iou, name) for name, iou in ious.items() if not isinstance(iou, str))
     if weak := [f"{name} ({iou:.0f})" for iou, name in ranked if iou < _WEAK]:
         return f"Weak classes, by {measure}: {listing(weak, 8)}."
     return f"No class is weak: the lowest {measure} is {ranked[0][0]:.0f}, for {ranked[0][1]}."

@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from ucrg._version import __version__
 from ucrg.align.scan import Scan
@@ -12,12 +15,21 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.points import LocalRule, Margin
 from ucrg.evaluate.summary import CloudResult, Outcome
-from ucrg.io.atomic import remove_drafts
+from ucrg.io.atomic import replacing
+from ucrg.workflow.buffers import Overlap, find_overlaps, owned_hashes
+from ucrg.workflow.folder import OutputFolder
 from ucrg.workflow.heights import Heights
-from ucrg.workflow.ledger import Ledger, digest, stamp
+from ucrg.workflow.ledger import digest, stamp
 from ucrg.workflow.progress import Progress
 from ucrg.workflow.streaming import Stream
-from ucrg.workflow.tiles import Rim, adjacent, footprint, margin_around
+from ucrg.workflow.tiles import (
+    Rim,
+    adjacent,
+    bounding_box,
+    margin_around,
+    patches,
+    swallows_another,
+)
 from ucrg.workflow.workers import Where, Workers
 
 Result = TypeVar("Result")
@@ -31,23 +43,37 @@ def _unheard(points: int) -> None:
 
 @dataclass(frozen=True)
 class Task:
-    """One cloud's share of a job. In a tiled survey it has a `box`, and its neighbours' rims."""
+    """One cloud's share of a job.
+
+    Attributes:
+        inputs: A digest of all that the output depends on.
+        footprint: In a tiled survey, the (P, 2, 2) boxes that the tile covers.
+        neighbours: The footprint of each tile that is near enough to affect this one.
+        overlaps: Where it may share points with other clouds that are scored.
+    """
 
     cloud: Path
     output: Path
-    scratch: Path
-    box: Array | None = None
-    neighbours: Sequence[tuple[Array, Rim]] = ()
+    folder: OutputFolder
+    inputs: str = ""
+    footprint: Array | None = None
+    neighbours: Mapping[Path, Array] = field(default_factory=dict)
+    overlaps: Sequence[Overlap] = ()
     advance: Callable[[int], None] = _unheard
 
-    @property
-    def rim(self) -> Rim:
-        return Rim(self.scratch / f"{digest(str(self.cloud))}.rim")
+    def scratch_file(self, cloud: Path, suffix: str) -> Path:
+        return self.folder.scratch / f"{digest(str(cloud))}.{suffix}"
 
     def margin(self, reach: float) -> Margin:
-        if self.box is None:
+        if self.footprint is None:
             return Margin()
-        return margin_around(self.box, [rim for _, rim in self.neighbours], reach)
+        rims = [Rim(self.scratch_file(cloud, "rim")) for cloud in self.neighbours]
+        return margin_around(self.footprint, rims, reach)
+
+    def claimed(self) -> dict[Path, Array]:
+        """The positions that each overlapping cloud scores itself. One that failed has none."""
+        files = {o.other: self.scratch_file(o.other, "npy") for o in self.overlaps}
+        return {cloud: np.load(file) for cloud, file in files.items() if file.exists()}
 
 
 class Job(ABC):
@@ -74,90 +100,106 @@ class Job(ABC):
         """The values that the rule takes in, for a neighbour's margin."""
 
     @abstractmethod
-    def run(self, task: Task) -> CloudResult:
-        """Write the output."""
+    def run(self, task: Task, draft: Path) -> CloudResult:
+        """Write the output as the file `draft`."""
+
+    def scored_positions(self, scan: Scan) -> Iterator[Array] | None:
+        """The coordinates of the cloud's labelled points, if the job may score it."""
+        return None
 
 
 class Batch:
-    """A job over the clouds of `outputs`. Its record goes to the file `summary`."""
+    """A job over the clouds of `outputs`, which lie in `folder`."""
 
     def __init__(
-        self, job: Job, outputs: Mapping[Path, Path], summary: Path, tiled: bool, progress: Progress
+        self,
+        job: Job,
+        outputs: Mapping[Path, Path],
+        folder: OutputFolder,
+        tiled: bool,
+        progress: Progress,
     ) -> None:
-        self._job, self._progress = job, progress
-        self._tiled = tiled and bool(job.rule.reach or job.rule.needs_height)
-        self.ledger = Ledger(summary)
-        self._tasks = {c: Task(c, out, self.ledger.scratch) for c, out in outputs.items()}
+        self._job, self._folder, self._tiled, self._progress = job, folder, tiled, progress
+        self._tasks = {cloud: Task(cloud, output, folder) for cloud, output in outputs.items()}
+        self._points: dict[Path, int] = {}
         self._failures: dict[Path, str] = {}
 
     def run(self, where: Where, task_name: str) -> Outcome:
-        try:
-            self._tidy()
-            with Workers(where, self._job) as workers:
-                results = self._run(workers, where, task_name)
-        finally:
-            self._tidy()
+        with Workers(where, self._job, self._progress) as self._workers:
+            self._plan()
+            results = self._run(where, task_name)
         return Outcome(
             clouds=[results[cloud] for cloud in self._tasks if cloud in results],
             failures={str(c): self._failures[c] for c in self._tasks if c in self._failures},
         )
 
-    def alone(self, cloud: Path) -> Task:
-        """A task for `cloud` outside the job, without its neighbours."""
-        return Task(cloud, self._tasks[cloud].output, self._tasks[cloud].output.parent)
-
-    def _tidy(self) -> None:
-        remove_drafts(task.output for task in self._tasks.values())
-        self.ledger.clear_scratch()
-
-    def _run(self, workers: Workers[Job], where: Where, task_name: str) -> dict[Path, CloudResult]:
+    def _plan(self) -> None:
+        """Check each cloud's header, and find which clouds affect one another."""
+        rule, several = self._job.rule, len(self._tasks) > 1
+        with_margins = several and self._tiled and bool(rule.reach or rule.needs_height)
         self._progress.begin("Checking headers")
-        check = _check_tile if self._tiled else _check
-        headers = dict(self._map(workers, check, list(self._tasks)))
-        boxes = {c: box for c in self._tasks if c in headers and (box := headers[c][1]) is not None}
-        brief = all(points <= _BRIEF_POINTS for points, _ in headers.values())
-        near = adjacent(boxes, self._job.rule.reach)
-        for cloud, box in boxes.items():
-            neighbours = [(boxes[other], self._tasks[other].rim) for other in near[cloud]]
-            self._tasks[cloud] = replace(self._tasks[cloud], box=box, neighbours=neighbours)
+        checked = dict(self._map(partial(_check, with_margins, several), list(self._tasks)))
+        self._points = {cloud: checked[cloud][0] for cloud in self._tasks if cloud in checked}
+        boxes = {c: box for c in self._points if (box := checked[c][1]) is not None}
 
-        stamps = {
-            cloud: stamp(self._job.files_of(cloud)) for cloud in self._tasks if cloud in headers
-        }
+        footprints = {cloud: box[None] for cloud, box in boxes.items()}
+        if self._tiled:
+            footprints |= self._map(_patches, swallows_another(boxes))
+        if with_margins:
+            for cloud, near in adjacent(footprints, rule.reach).items():
+                neighbours = {other: footprints[other] for other in near}
+                self._change(cloud, footprint=footprints[cloud], neighbours=neighbours)
+        scored = {cloud: _enclosing(own) for cloud, own in footprints.items() if checked[cloud][2]}
+        for cloud, overlaps in find_overlaps(scored, self._tiled).items():
+            self._change(cloud, overlaps=overlaps)
+
+    def _run(self, where: Where, task_name: str) -> dict[Path, CloudResult]:
         job = __version__, self._job.fingerprint
+        stamps = {cloud: stamp(self._job.files_of(cloud)) for cloud in self._points}
 
-        def inputs(cloud: Path) -> str:
-            """A neighbour that has failed lends no margin, so it is no input."""
-            seen = [stamps[other] for other in near.get(cloud, ()) if other not in marginless]
-            return digest(job, stamps[cloud], seen)
+        def inputs(task: Task) -> str:
+            """A neighbour that has failed lends nothing, so it is no input."""
+            others = (*task.neighbours, *(overlap.other for overlap in task.overlaps))
+            lent = [stamps[other] for other in others if other not in self._failures]
+            return digest(job, stamps[task.cloud], lent)
 
-        marginless: set[Path] = set()
-        results = self.ledger.finished({c: (inputs(c), self._tasks[c].output) for c in stamps})
-        due = [cloud for cloud in stamps if cloud not in results]
+        results, due = {}, []
+        for task in map(self._tasks.__getitem__, stamps):
+            if result := self._folder.ledger.finished(task.output, inputs(task)):
+                paths = {"cloud": str(task.cloud), "output": str(task.output)}
+                results[task.cloud] = result.updated(kept=True, **paths)
+            else:
+                due.append(task)
 
-        if needed := list(dict.fromkeys(other for cloud in due for other in near.get(cloud, ()))):
-            self._progress.begin("Reading tile edges", sum(headers[cloud][0] for cloud in needed))
-            for cloud, _ in self._map(workers, _write_rim, needed, brief):
-                self._progress.advance(headers[cloud][0])
-        marginless.update(self._failures)
-        due = [cloud for cloud in due if cloud not in self._failures]
-        self._progress.begin(task_name, sum(headers[cloud][0] for cloud in due))
-        if where.is_here:
-            for cloud in due:
-                self._tasks[cloud] = replace(self._tasks[cloud], advance=self._progress.advance)
-        for cloud, result in self._map(workers, _run, due, brief):
-            results[cloud] = self.ledger.note(result, inputs(cloud))
+        self._prepare("Reading tile edges", _write_rim, (c for t in due for c in t.neighbours))
+        overlapping = (overlap.other for task in due for overlap in task.overlaps)
+        self._prepare("Finding points that tiles share", _write_claims, overlapping)
+        clouds = [task.cloud for task in due if task.cloud not in self._failures]
+        advance = self._progress.advance if where.is_here else _unheard
+        for cloud in clouds:
+            self._change(cloud, inputs=inputs(self._tasks[cloud]), advance=advance)
+        self._progress.begin(task_name, sum(self._points[cloud] for cloud in clouds))
+        for cloud, result in self._map(_run, clouds):
+            results[cloud] = result
             self._progress.advance(0 if where.is_here else result.points)
         return results
 
+    def _prepare(
+        self, task_name: str, work: Callable[[Job, Task], None], clouds: Iterable[Path]
+    ) -> None:
+        if needed := [cloud for cloud in dict.fromkeys(clouds) if cloud not in self._failures]:
+            self._progress.begin(task_name, sum(self._points[cloud] for cloud in needed))
+            for cloud, _ in self._map(work, needed):
+                self._progress.advance(self._points[cloud])
+
+    def _change(self, cloud: Path, **changes: Any) -> None:
+        self._tasks[cloud] = replace(self._tasks[cloud], **changes)
+
     def _map(
-        self,
-        workers: Workers[Job],
-        work: Callable[[Job, Task], Result],
-        clouds: Sequence[Path],
-        brief: bool = False,
+        self, work: Callable[[Job, Task], Result], clouds: Sequence[Path]
     ) -> Iterator[tuple[Path, Result]]:
-        for task, result in workers.map(work, [self._tasks[cloud] for cloud in clouds], brief):
+        brief = bool(self._points) and max(self._points.values()) <= _BRIEF_POINTS
+        for task, result in self._workers.map(work, [self._tasks[c] for c in clouds], brief):
             if not isinstance(result, UcrgError):
                 yield task.cloud, result
                 continue
@@ -169,18 +211,38 @@ class Batch:
             self._progress.failed(message)
 
 
-def _check(job: Job, task: Task) -> tuple[int, Array | None]:
-    return job.check(task).file.count, None
+def _enclosing(boxes: Array) -> Array:
+    return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
 
 
-def _check_tile(job: Job, task: Task) -> tuple[int, Array | None]:
+def _check(
+    with_margins: bool, several: bool, job: Job, task: Task
+) -> tuple[int, Array | None, bool]:
+    """The cloud's number of points, its box if that will be needed, and whether it is scored."""
     scan = job.check(task)
-    return scan.file.count, footprint(scan)
+    scored = several and job.scored_positions(scan) is not None
+    return scan.file.count, bounding_box(scan) if with_margins or scored else None, scored
+
+
+def _patches(job: Job, task: Task) -> Array:
+    return patches(job.check(task))
 
 
 def _write_rim(job: Job, task: Task) -> None:
-    task.rim.write(*job.stream(task), [box for box, _ in task.neighbours], job.rule.reach)
+    boxes = np.concatenate(list(task.neighbours.values()))
+    Rim(task.scratch_file(task.cloud, "rim")).write(*job.stream(task), boxes, job.rule.reach)
+
+
+def _write_claims(job: Job, task: Task) -> None:
+    positions = job.scored_positions(job.check(task)) or ()
+    hashes = np.sort(np.concatenate([owned_hashes(xyz, task.overlaps) for xyz in positions]))
+    with replacing(task.scratch_file(task.cloud, "npy"), durable=False) as out:
+        np.save(out, hashes)
 
 
 def _run(job: Job, task: Task) -> CloudResult:
-    return job.run(task)
+    draft = task.folder.draft(task.output)
+    result = job.run(task, draft)
+    result = result.updated(fingerprint=task.inputs)
+    task.folder.ledger.publish(draft, task.output, task.inputs, result)
+    return result

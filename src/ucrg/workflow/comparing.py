@@ -5,22 +5,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ucrg.core.arrays import NO_CLASS
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, finite
 from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError, require_choice, suggestion
 from ucrg.core.preview import Preview
-from ucrg.evaluate.comparison import Comparison, MainTables, fit_method, run_episode
-from ucrg.evaluate.experiments import EXPERIMENTS, Experiments
+from ucrg.evaluate.comparison import MAIN_TABLES, Comparison, MainTables, fit_method, run_episode
+from ucrg.evaluate.experiments import EXPERIMENT_TABLES, EXPERIMENTS, Experiments
 from ucrg.evaluate.protocols import Episode, Protocol, leave_one_plot, select_shared
 from ucrg.evaluate.summary import Plot
 from ucrg.fusion.gate import Setting
 from ucrg.fusion.options import METHODS, Options
-from ucrg.io.atomic import write_text
+from ucrg.fusion.tuning import Grid
 from ucrg.report.csv import table_csv
 from ucrg.report.page import MOST_CLOUDS, comparison_page, preview_size
 from ucrg.report.verdict import leading_method
-from ucrg.workflow.made_sources import SourceMaker
-from ucrg.workflow.paths import AnyPath, output_names, refuse_overwriting
+from ucrg.workflow.buffers import find_overlaps, in_buffer, owned_hashes
+from ucrg.workflow.folder import OutputFolder, output_file, output_folder
+from ucrg.workflow.made_sources import SourceMaker, query_predictions, trained_paths
+from ucrg.workflow.passed_over import warn_of_passed_over_in
+from ucrg.workflow.paths import AnyPath, output_names
 from ucrg.workflow.plots import read_plots
 from ucrg.workflow.previews import preview_of
 from ucrg.workflow.progress import SILENT, Progress
@@ -38,6 +43,7 @@ def compare(
     select_shared: bool = False,
     experiments: Sequence[str] = (),
     report: bool = True,
+    overwrite: bool = False,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Comparison:
@@ -52,7 +58,7 @@ def compare(
         experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature", "all".
         **options: Keys of `[fusion]`. The gate's parameters change the shared setting.
     """
-    opened, folder = [_only(Study.open(study), sources) for study in studies], Path(out)
+    opened, root = [_only(Study.open(study), sources) for study in studies], Path(out)
     methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
     for method in methods:
         Options.checked(method=method.removesuffix("+refiner"))
@@ -62,55 +68,82 @@ def compare(
     if not opened or not methods:
         raise UcrgError("a comparison needs a study and a method.")
 
-    chosen = opened[0].options.but(**options)
+    chosen, names = opened[0].options.but(**options), _names(opened)
     measured = "pairs" in wanted or any(m == "auto" or m.endswith("+refiner") for m in methods)
-    reader = _Reader(folder, progress, measured, drawn=report)
-    protocols = [
-        reader.protocol(study, name, study.options.but(**options), leave_one_plot)
-        for study, name in zip(opened, _names(opened), strict=True)
-    ]
-    fixed = [protocol.episodes[0].calibration for protocol in protocols if protocol.fixed]
-    shared = _selected(fixed, chosen) if select_shared else chosen.setting
+    tables = [*MAIN_TABLES, *(table for name in wanted for table in EXPERIMENT_TABLES[name])]
+    results, page = root / "comparison.json", root / "report.html"
+    made = []
+    for study, name in zip(opened, names, strict=True):
+        warn_of_passed_over_in(study, ("training", "calibration", "query"), progress)
+        home = root / f"{name}.sources"
+        made += [*trained_paths(study, home).values(), *query_predictions(study, home)]
+    written = [results, *[page] * report, *(root / f"{table}.csv" for table in tables), *made]
+    inputs = [path for study in opened for path in study.inputs()]
 
+    with output_folder(root, written, inputs, overwrite) as folder:
+        reader = _Reader(folder, progress, measured)
+        protocols = [
+            reader.protocol(study, name, study.options.but(**options), leave_one_plot)
+            for study, name in zip(opened, names, strict=True)
+        ]
+        fixed = [protocol.episodes[0].calibration for protocol in protocols if protocol.fixed]
+        shared = _selected(fixed, chosen) if select_shared else chosen.setting
+        comparison = _compared(protocols, methods, wanted, shared, chosen.grid, progress)
+
+        texts = {root / f"{name}.csv": table_csv(t) for name, t in comparison.tables.items()}
+        older = folder.older_files([results, *[page] * report, *texts, *made, *inputs])
+        comparison = comparison.updated(plots=reader.records, older_files=older)
+        texts[results] = comparison.to_json()
+        if report:
+            progress.begin("Writing the report")
+            previews = _previews(protocols[:MOST_CLOUDS], leading_method(comparison), shared)
+            texts[page] = comparison_page(comparison, previews)
+        for path, text in texts.items():
+            folder.write_text(path, text)
+    return comparison
+
+
+def _compared(
+    protocols: Sequence[Protocol],
+    methods: Sequence[str],
+    experiments: Sequence[str],
+    shared: Setting,
+    grid: Grid,
+    progress: Progress,
+) -> Comparison:
     episodes, results = [(p, episode) for p in protocols for episode in p.episodes], {}
     progress.begin("Comparing methods", len(episodes))
     for protocol, episode in episodes:
         results[episode] = run_episode(protocol, episode, methods, shared)
         progress.advance(1)
     tables = MainTables(protocols, results).all()
-    for name in wanted:
+    for name in experiments:
         progress.begin(f"Experiment: {name}")
-        tables |= EXPERIMENTS[name](Experiments(protocols, shared, chosen.grid))
-    comparison = Comparison(
-        shared_setting=shared, episodes=list(results.values()), tables=tables, plots=reader.records
-    )
-
-    texts = {folder / f"{name}.csv": table_csv(table) for name, table in tables.items()}
-    texts[folder / "comparison.json"] = comparison.model_dump_json(indent=1) + "\n"
-    if report:
-        progress.begin("Writing the report")
-        previews = _previews(protocols[:MOST_CLOUDS], leading_method(comparison), shared)
-        texts[folder / "report.html"] = comparison_page(comparison, previews)
-    refuse_overwriting(texts, [path for study in opened for path in study.inputs()])
-    for path, text in texts.items():
-        write_text(path, text)
-    return comparison
+        tables |= EXPERIMENTS[name](Experiments(protocols, shared, grid))
+    return Comparison(shared_setting=shared, episodes=list(results.values()), tables=tables)
 
 
 def select(
-    studies: Sequence[AnyPath], out: AnyPath, *, progress: Progress = SILENT, **options: Any
+    studies: Sequence[AnyPath],
+    out: AnyPath,
+    *,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+    **options: Any,
 ) -> Setting:
     """Select one gate setting for several studies from their calibration clouds, and save it."""
     opened, path = [Study.open(study) for study in studies], Path(out)
-    refuse_overwriting([path], [file for study in opened for file in study.inputs()])
+    options_given = (opened[0].options if opened else Options()).but(**options)
     calibrations = []
-    for study, name in zip(opened, _names(opened), strict=True):
-        if study.file.clouds.protocol == "fixed":
-            made = _maker(study, name, path.parent, progress).with_predictions("calibration", True)
-            plots = read_plots(made, study.clouds("calibration"), progress, measured=False)
-            calibrations.append(Calibration.join(plots.calibrations))
-    setting = _selected(calibrations, (opened[0].options if opened else Options()).but(**options))
-    write_text(path, setting.model_dump_json(indent=1) + "\n")
+    with output_file(path, [f for study in opened for f in study.inputs()], overwrite) as folder:
+        for study, name in zip(opened, _names(opened), strict=True):
+            if study.file.clouds.protocol == "fixed":
+                warn_of_passed_over_in(study, ("training", "calibration"), progress)
+                made = _maker(study, name, folder, progress).with_predictions("calibration", True)
+                plots = read_plots(made, study.clouds("calibration"), progress, measured=False)
+                calibrations.append(Calibration.join(plots.calibrations))
+        setting = _selected(calibrations, options_given)
+        folder.write_text(path, setting.to_json())
     return setting
 
 
@@ -141,9 +174,11 @@ def _only(study: Study, sources: Sequence[str]) -> Study:
     return Study(study.path, study.file.updated(sources=kept))
 
 
-def _maker(study: Study, name: str, folder: Path, progress: Progress) -> SourceMaker:
-    maker = SourceMaker(study, folder / f"{name}.sources", folder / f"{name}.sources", progress)
+def _maker(study: Study, name: str, folder: OutputFolder, progress: Progress) -> SourceMaker:
+    home = folder.root / f"{name}.sources"
+    maker = SourceMaker(study, folder, home, home, progress)
     maker.train()
+    maker.publish()
     return maker
 
 
@@ -158,12 +193,27 @@ def _previews(protocols: Sequence[Protocol], method: str, shared: Setting) -> li
     return previews
 
 
+def _without_buffers(plots: dict[Path, Calibration], tiled: bool) -> dict[Path, Calibration]:
+    """A point that several clouds hold keeps its label in one of them."""
+    positions = {c: plot.pool.xyz for c, plot in plots.items() if plot.pool.xyz is not None}
+    located = {cloud: own for cloud, xyz in positions.items() if len(own := finite(xyz))}
+    boxes = {c: np.array([xyz.min(axis=0), xyz.max(axis=0)])[:, :2] for c, xyz in located.items()}
+    overlaps = find_overlaps(boxes, tiled)
+    claimed = {
+        cloud: owned_hashes(positions[cloud][plots[cloud].labels != NO_CLASS], own)
+        for cloud, own in overlaps.items()
+    }
+    return plots | {
+        cloud: plots[cloud].keeping(~in_buffer(positions[cloud], own, claimed))
+        for cloud, own in overlaps.items()
+    }
+
+
 @dataclass
 class _Reader:
-    folder: Path
+    folder: OutputFolder
     progress: Progress
     measured: bool
-    drawn: bool
     records: list[Plot] = field(default_factory=list)
 
     def protocol(self, study: Study, name: str, options: Options, rotating: bool) -> Protocol:
@@ -179,7 +229,7 @@ class _Reader:
             if clouds:
                 made = maker.with_predictions(role, required=True)
                 read = read_plots(
-                    made, clouds, self.progress, self.measured, None, readings, self.drawn
+                    made, clouds, self.progress, self.measured, None, readings, drawn=True
                 )
                 plots |= zip(clouds, read.calibrations, strict=True)
                 readings = read.readings
@@ -194,6 +244,7 @@ class _Reader:
                     f"{cloud}: it has no labelled point to score. Take it out of the study."
                 )
 
+        plots = _without_buffers(plots, study.file.clouds.tiled)
         names = [n.with_suffix("").as_posix() for n in output_names(list(plots))]
         if rotating:
             episodes = leave_one_plot(dict(zip(names, plots.values(), strict=True)))

@@ -1,5 +1,6 @@
 """`ucrg demo`: the whole job on a simulated stand."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from ucrg.core.errors import UcrgError
 from ucrg.evaluate.summary import Summary
-from ucrg.io.atomic import replacing, write_text
+from ucrg.io.atomic import replacing
 from ucrg.models.simulation import CLASSES, SimulatedPlot, simulate
+from ucrg.workflow.folder import output_folder
 from ucrg.workflow.jobs import run
 from ucrg.workflow.paths import AnyPath
 from ucrg.workflow.predicting import predict
@@ -49,7 +51,9 @@ _SOURCES: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def demo(folder: AnyPath = "ucrg-demo", *, progress: Progress = SILENT) -> Summary:
+def demo(
+    folder: AnyPath = "ucrg-demo", *, overwrite: bool = False, progress: Progress = SILENT
+) -> Summary:
     """Simulate six plots, train three sources on two of them, and fuse those on the others."""
     root = Path(folder)
     study = root / "ucrg.toml"
@@ -58,20 +62,22 @@ def demo(folder: AnyPath = "ucrg-demo", *, progress: Progress = SILENT) -> Summa
         raise UcrgError(
             f"{root}: it holds other work, or an edited demo. Choose a new folder with -o."
         )
-    write_text(study, STUDY)
-
-    progress.begin("Simulating forest plots")
-    for number, role in enumerate(("training", "calibration", "query")):
-        for seed, view in enumerate(_VIEWS, 2 * number):
-            write_plot(
-                root / "plots" / f"{role}_{view}.laz", simulate(seed, view), (50 * seed, 0, 0)
-            )
-    unseen = [root / "plots" / f"{role}_*.laz" for role in ("calibration", "query")]
-    for name, (seen_from, kind, settings) in _SOURCES.items():
-        model, plot = root / "models" / f"{name}.json", root / "plots" / f"training_{seen_from}.laz"
-        train(study, [plot], model, kind, steps=15, progress=progress, **settings)
-        predict(model, unseen, root / name, progress=progress)
-    return run(study, root / "out", progress=progress)
+    roles = product(("training", "calibration", "query"), _VIEWS)
+    plots = {root / "plots" / f"{role}_{view}.laz": view for role, view in roles}
+    with output_folder(root, [study, *plots], [], overwrite) as held:
+        held.write_text(study, STUDY)
+        progress.begin("Simulating forest plots")
+        for seed, (path, view) in enumerate(plots.items()):
+            with held.writing(path) as draft:
+                write_plot(draft, simulate(seed, view), (50 * seed, 0, 0))
+        unseen = [root / "plots" / f"{role}_*.laz" for role in ("calibration", "query")]
+        job: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
+        for name, (seen_from, kind, settings) in _SOURCES.items():
+            model = root / "models" / f"{name}.json"
+            plot = root / "plots" / f"training_{seen_from}.laz"
+            train(study, [plot], model, kind, steps=15, **job, **settings)
+            predict(model, unseen, root / name, **job)
+        return run(study, root / "out", **job)
 
 
 def write_plot(path: Path, plot: SimulatedPlot, corner: tuple[float, float, float]) -> None:

@@ -8,6 +8,7 @@ from ucrg.align.aligned import Aligned, Feed
 from ucrg.align.decoder import Decoder
 from ucrg.align.layout import PREDICTIONS, field_named, find_layout
 from ucrg.core.confusion import Confusion
+from ucrg.core.legend import NOISE_CODES
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
 from ucrg.core.score import Score
@@ -62,7 +63,8 @@ def score(
         own = find_layout(predicted, spec, file.legend).label_field or ""
         codes = (_codes(scan.file, labels) | _codes(predicted, own)) - {*ignore, -1, 255}
         classes = {str(code): [code] for code in sorted(codes)}
-    clouds = clouds.updated(ignore=[*{*clouds.ignore, *ignore, *(() if study else (-1, 255))}])
+    unscored = -1, 255, *(code for code in NOISE_CODES if str(code) not in classes)
+    clouds = clouds.updated(ignore=[*{*clouds.ignore, *ignore, *(() if study else unscored)}])
     kept = {name: own for name, own in classes.items() if own}
     opened = Study(opened.path, file.updated(classes=kept, clouds=clouds))
 
@@ -73,6 +75,7 @@ def score(
     for chunk, pool in Aligned(scan, {"prediction": Feed(decoder)}).pools():
         total += Confusion.count(answers.labels(chunk), pool.votes[0], k)
     answers.require_known_codes()
+    answers.require_independent()
     if not total.counts.any():
         raise scan.file.fault(
             f"its field '{labels}' has no labelled point. Check the field's name."
@@ -90,4 +93,4 @@ def _predicted_field(file: PointFile, alone: bool) -> str | None:
 def _codes(file: PointFile, field: str) -> set[int]:
     if (codes := count_codes(file, field)) is None:
         raise file.fault(f"its field '{field}' does not hold class codes. Name another.")
-    return set(codes)
+    return set(codes) - set(NOISE_CODES if find(STANDARD_FIELD, [field]) else ())

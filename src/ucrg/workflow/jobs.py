@@ -8,15 +8,16 @@ from ucrg.core.errors import UcrgError
 from ucrg.evaluate.summary import Plot, Scores, Summary
 from ucrg.fusion.methods import check_options
 from ucrg.fusion.options import Options
-from ucrg.io.atomic import write_text
 from ucrg.io.base import CHUNK
 from ucrg.report.page import MOST_CLOUDS, preview_size, run_page
-from ucrg.workflow.batch import Batch
+from ucrg.workflow.batch import Batch, Task
+from ucrg.workflow.folder import output_file, output_folder
 from ucrg.workflow.labelling import Labelling
-from ucrg.workflow.made_sources import SourceMaker, sources_folder
+from ucrg.workflow.made_sources import SourceMaker, query_predictions, sources_folder, trained_paths
 from ucrg.workflow.model import Model, load
 from ucrg.workflow.output import Output
-from ucrg.workflow.paths import AnyPath, output_names, refuse_overwriting
+from ucrg.workflow.passed_over import warn_of_passed_over_in
+from ucrg.workflow.paths import AnyPath, output_names
 from ucrg.workflow.plots import fit_plots
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.study import Study
@@ -35,6 +36,7 @@ def run(
     workers: int = 1,
     scheduler: str | None = None,
     chunk_size: int = CHUNK,
+    overwrite: bool = False,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Summary:
@@ -49,6 +51,7 @@ def run(
         format: A suffix for the output clouds; by default each keeps its own.
         workers: Processes that label clouds side by side.
         scheduler: The address of a Dask scheduler, instead of `workers`.
+        overwrite: Replace files in `out` that ucrg did not write, or that were edited since.
         **options: Any key of a study's `[fusion]` table, such as `refine=True`.
 
     Raises:
@@ -56,28 +59,37 @@ def run(
         UcrgError: Before any output, for a fault in the study or in a calibration file.
     """
     where = Where(workers, scheduler)
-    opened, folder = Study.open(where.path(study)), where.path(out)
-    output, model_path = Output(scores, classification, format, chunk_size), folder / "model.json"
-    outputs = _outputs(opened, folder, output, [model_path, folder / "report.html"])
-    chosen = opened.options.but(method=method, **options)
-    made = sources_folder(model_path)
-    maker = SourceMaker(opened, made, made, progress, where)
-    model, plots = _fit(maker, chosen)
-    model.save(model_path)
+    opened, root = Study.open(where.path(study)), where.path(out)
+    passed_over = warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
+    output, model_path = Output(scores, classification, format, chunk_size), root / "model.json"
+    outputs, chosen = _outputs(opened, root, output), opened.options.but(method=method, **options)
+    made, page = sources_folder(model_path), root / "report.html"
+    written = [model_path, root / "summary.json", *[page] * report, *outputs.values()]
+    written += [*trained_paths(opened, made).values(), *query_predictions(opened, made)]
 
-    shown = list(outputs)[:MOST_CLOUDS] if report else []
-    previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
-    job = Labelling(maker.with_predictions("query", required=False), model, output, True, previewed)
-    settings = opened.file.model_dump(mode="json") | {
-        "fusion": chosen.but(method=chosen.chosen_method).model_dump(mode="json")
-    }
-    batch = Batch(job, outputs, folder / "summary.json", opened.file.clouds.tiled, progress)
-    summary = _label(job, batch, where, settings, plots)
-    if report:
-        progress.begin("Writing the report")
-        done = [result for result in summary.clouds if Path(result.cloud) in previewed]
-        previews = [r.preview or job.preview(batch.alone(Path(r.cloud))) for r in done]
-        write_text(folder / "report.html", run_page(summary, previews))
+    with output_folder(root, written, opened.inputs(), overwrite) as folder:
+        maker = SourceMaker(opened, folder, made, made, progress, where)
+        model, plots = _fit(maker, chosen, model_path)
+        shown = list(outputs)[:MOST_CLOUDS] if report else []
+        previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
+        predicted = maker.with_predictions("query", required=False)
+        job = Labelling(predicted, model, output, True, previewed)
+        settings = opened.file.model_dump(mode="json") | {
+            "fusion": chosen.but(method=chosen.chosen_method).model_dump(mode="json")
+        }
+        summary = _label(job, outputs, maker, settings).updated(
+            calibration=plots,
+            passed_over=passed_over,
+            older_files=folder.older_files([*written, *opened.inputs()]),
+        )
+        folder.write_text(root / "summary.json", summary.to_json())
+        if report:
+            progress.begin("Writing the report")
+            done = [result for result in summary.clouds if Path(result.cloud) in previewed]
+            previews = [
+                r.preview or job.preview(Task(Path(r.cloud), Path(r.output), folder)) for r in done
+            ]
+            folder.write_text(page, run_page(summary, previews))
     return summary.unless_failed()
 
 
@@ -86,16 +98,17 @@ def fit_study(
     out: AnyPath,
     method: str | None = None,
     *,
+    overwrite: bool = False,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Model:
     """Fit on the study's calibration clouds, and save the model as the file `out`."""
     opened, path = Study.open(study), Path(out)
-    refuse_overwriting([path], opened.inputs())
-    maker = SourceMaker(opened, sources_folder(path), sources_folder(path), progress)
-    model, _ = _fit(maker, opened.options.but(method=method, **options))
-    model.save(path)
-    return model
+    warn_of_passed_over_in(opened, ("training", "calibration"), progress)
+    chosen, made = opened.options.but(method=method, **options), sources_folder(path)
+    trained = trained_paths(opened, made).values()
+    with output_file(path, opened.inputs(), overwrite, beside=trained) as folder:
+        return _fit(SourceMaker(opened, folder, made, made, progress), chosen, path)[0]
 
 
 def apply(
@@ -109,6 +122,7 @@ def apply(
     workers: int = 1,
     scheduler: str | None = None,
     chunk_size: int = CHUNK,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Summary:
     """Label the study's query clouds with a saved model. No label and no calibration file is read.
@@ -116,15 +130,24 @@ def apply(
     The arguments and errors are those of `run`.
     """
     where = Where(workers, scheduler)
-    opened, folder = Study.open(where.path(study)), where.path(out)
+    opened, root = Study.open(where.path(study)), where.path(out)
+    passed_over = warn_of_passed_over_in(opened, ("query",), progress)
     output, loaded = Output(scores, classification, format, chunk_size), load_for(opened, model)
-    outputs = _outputs(opened, folder, output, [], Path(model))
-    made = sources_folder(Path(model)), sources_folder(folder / "model.json")
-    maker = SourceMaker(opened, *made, progress, where)
-    job = Labelling(maker.with_predictions("query", required=False), loaded, output, scoring=False)
-    settings = opened.file.model_dump(mode="json", exclude={"fusion"}) | {"model": str(model)}
-    batch = Batch(job, outputs, folder / "summary.json", opened.file.clouds.tiled, progress)
-    return _label(job, batch, where, settings, ()).unless_failed()
+    outputs, made = _outputs(opened, root, output), sources_folder(root / "model.json")
+    models = sources_folder(Path(model))
+    inputs = [*opened.inputs(), Path(model), *trained_paths(opened, models).values()]
+    written = [root / "summary.json", *outputs.values(), *query_predictions(opened, made)]
+
+    with output_folder(root, written, inputs, overwrite) as folder:
+        maker = SourceMaker(opened, folder, models, made, progress, where)
+        maker.require(loaded.trained_sources, Path(model))
+        job = Labelling(maker.with_predictions("query", required=False), loaded, output, False)
+        settings = opened.file.model_dump(mode="json", exclude={"fusion"}) | {"model": str(model)}
+        summary = _label(job, outputs, maker, settings).updated(
+            passed_over=passed_over, older_files=folder.older_files([*written, *inputs])
+        )
+        folder.write_text(root / "summary.json", summary.to_json())
+    return summary.unless_failed()
 
 
 def load_for(study: Study, model: AnyPath) -> Model:
@@ -135,37 +158,38 @@ def load_for(study: Study, model: AnyPath) -> Model:
     return loaded.updated(classes=study.legend.names)
 
 
-def _outputs(
-    study: Study, folder: Path, output: Output, others: Sequence[Path], *inputs: Path
-) -> dict[Path, Path]:
-    """Each query cloud's output, once it is sure that nothing written would replace an input."""
+def _outputs(study: Study, root: Path, output: Output) -> dict[Path, Path]:
+    """Each query cloud's output."""
     clouds = study.clouds("query")
     study.refuse_shared_files([*clouds, *study.clouds("calibration", required=False)])
-    outputs = [folder / name for name in output_names(clouds, output.suffix)]
-    refuse_overwriting([*outputs, *others, folder / "summary.json"], [*study.inputs(), *inputs])
-    return dict(zip(clouds, outputs, strict=True))
+    return dict(zip(clouds, (root / n for n in output_names(clouds, output.suffix)), strict=True))
 
 
-def _fit(maker: SourceMaker, options: Options) -> tuple[Model, Sequence[Plot]]:
+def _fit(maker: SourceMaker, options: Options, path: Path) -> tuple[Model, Sequence[Plot]]:
+    """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
     check_options(options, maker.study.sources, maker.study.legend.names)
     maker.train()
-    return fit_plots(maker.with_predictions("calibration", required=True), options, maker.progress)
+    predicted = maker.with_predictions("calibration", required=True)
+    model, plots = fit_plots(predicted, options, maker.progress)
+    model = model.updated(trained_sources=maker.checksums())
+    with maker.folder.writing(path) as draft:
+        model.save(draft)
+        maker.publish()
+    return model, plots
 
 
 def _label(
-    job: Labelling, batch: Batch, where: Where, settings: dict[str, Any], plots: Sequence[Plot]
+    job: Labelling, outputs: dict[Path, Path], maker: SourceMaker, settings: dict[str, Any]
 ) -> Summary:
-    outcome = batch.run(where, "Labelling")
+    batch = Batch(job, outputs, maker.folder, job.study.file.clouds.tiled, maker.progress)
+    outcome = batch.run(maker.where, "Labelling")
     scored = [cloud.scores for cloud in outcome.clouds if cloud.scores]
     written = {key: value for key, value in vars(job.output).items() if key != "chunk_size"}
-    summary = Summary(
+    return Summary(
         clouds=outcome.clouds,
         failures=outcome.failures,
         settings={"study": str(job.study.path), **settings, "output": written},
         readings=job.model.sources,
         model=job.model.explain(),
-        calibration=plots,
         scores=Scores.pooled(scored) if scored else None,
     )
-    batch.ledger.close(summary)
-    return summary

@@ -9,7 +9,7 @@ import numpy as np
 from ucrg.align.aligned import Aligned
 from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
 from ucrg.core.preview import Preview
@@ -17,6 +17,7 @@ from ucrg.evaluate.summary import CloudResult
 from ucrg.io.base import Chunk
 from ucrg.io.formats import check_writable, write_cloud
 from ucrg.workflow.batch import Job, Task
+from ucrg.workflow.buffers import in_buffer
 from ucrg.workflow.fusion_rule import FusionRule
 from ucrg.workflow.heights import Heights
 from ucrg.workflow.ledger import digest
@@ -50,7 +51,7 @@ class Labelling(Job):
     def fingerprint(self) -> str:
         # Lists of clouds may grow without changing those that are done.
         lists = {"clouds": {"calibration", "query", "training"}, "sources": {"__all__": {"files"}}}
-        study = self.study.file.model_dump_json(exclude=lists)  # type: ignore[arg-type]
+        study = self.study.file.model_dump(exclude=lists)  # type: ignore[arg-type]
         return digest(self.model.model_dump_json(), study, self.output, self.scoring)
 
     def files_of(self, cloud: Path) -> Iterable[Path]:
@@ -63,25 +64,31 @@ class Labelling(Job):
         aligned, heights = self._open(task)
         return self._stream(aligned), heights
 
-    def run(self, task: Task) -> CloudResult:
+    def run(self, task: Task, draft: Path) -> CloudResult:
         aligned, heights = self._open(task)
-        tally = _Tally(self, aligned.scan)
+        tally = _Tally(self, aligned.scan, task)
         batches = (
             (chunk, self.output.values(self.study.legend, aligned.scan, chunk, decision))
             for chunk, decision, _ in tally.counting(self._decided(aligned, heights, task))
         )
         added = self.output.columns(self.study.legend)
-        write_cloud(task.output, aligned.scan.file, aligned.scan.axes, added, batches)
+        write_cloud(draft, aligned.scan.file, aligned.scan.axes, added, batches)
         return tally.result(task.output).updated(
             lacks_height_field=heights.lacks_field,
             sources=aligned.alignments,
             preview=tally.preview() if tally.previewer else None,
         )
 
+    def scored_positions(self, scan: Scan) -> Iterator[Array] | None:
+        reference = Reference(self.study, scan)
+        if not (self.scoring and self.study.file.clouds.score_query and reference.field):
+            return None
+        return (scan.xyz(c)[reference.labels(c) != NO_CLASS] for c in scan.file.chunks())
+
     def preview(self, task: Task) -> Preview:
         """Decide a cloud of `previewed` without writing it."""
         aligned, heights = self._open(task)
-        tally = _Tally(self, aligned.scan)
+        tally = _Tally(self, aligned.scan, task)
         for _ in tally.counting(self._decided(aligned, heights, task)):
             pass
         return tally.preview()
@@ -114,7 +121,15 @@ class Labelling(Job):
         width, margin = self.model.reliability.size, task.margin(rule.reach)
         scan = aligned.scan
         streamer = Streamer(
-            scan, self.noise(scan), rule, width, heights, margin, task.scratch, size, task.advance
+            scan,
+            self.noise(scan),
+            rule,
+            width,
+            heights,
+            margin,
+            task.folder.scratch,
+            size,
+            task.advance,
         )
         for chunk, results in streamer.results(self._stream(aligned)):
             yield chunk, *rule.unpacked(results)
@@ -123,11 +138,12 @@ class Labelling(Job):
 class _Tally:
     """What is learnt about a cloud while its decisions pass by."""
 
-    def __init__(self, job: Labelling, scan: Scan) -> None:
+    def __init__(self, job: Labelling, scan: Scan, task: Task) -> None:
         self._scan, self._classes = scan, job.study.legend.names
         self._class_points = np.zeros(len(self._classes), np.int64)
         self._unfamiliar: int | None = None
         self._noise, self._noise_points = job.noise(scan), 0
+        self._overlaps, self._claimed, self._buffer_points = task.overlaps, task.claimed(), 0
         self._scorer = Scorer(self._classes, tuple(job.model.sources))
         self._reference, self._refusal = None, None
         if job.scoring and not job.study.file.clouds.score_query:
@@ -150,10 +166,19 @@ class _Tally:
                 self._unfamiliar = (self._unfamiliar or 0) + int(decision.unfamiliar.sum())
             if self._reference and self._reference.field:
                 truth = self._reference.labels(chunk)
-                self._scorer.add(truth, labels, decision.confidence, votes)
+                self._scorer.add(
+                    self._without_buffer(chunk, truth), labels, decision.confidence, votes
+                )
             if self.previewer:
                 self.previewer.add(chunk, decision, votes, truth)
             yield chunk, decision, votes
+
+    def _without_buffer(self, chunk: Chunk, truth: Array) -> Array:
+        if not self._claimed:
+            return truth
+        buffer = in_buffer(self._scan.xyz(chunk), self._overlaps, self._claimed)
+        self._buffer_points += int(np.count_nonzero(buffer))
+        return np.where(buffer, np.uint8(NO_CLASS), truth)
 
     @property
     def _is_scored(self) -> bool:
@@ -173,6 +198,7 @@ class _Tally:
             class_points=dict(zip(self._classes, self._class_points.tolist(), strict=True)),
             no_prediction=count - self._class_points.sum(),
             noise=self._noise_points,
+            buffer=self._buffer_points,
             unfamiliar=self._unfamiliar and self._unfamiliar / (count - self._noise_points),
             scores=self._scorer.scores() if self._is_scored else None,
             not_scored=self._reference.why_not_scored if self._reference else self._refusal,

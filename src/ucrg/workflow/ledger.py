@@ -1,53 +1,118 @@
-"""Knowing finished work again, so that a job which is run twice does only what is left."""
+"""Which files in an output folder ucrg wrote, and from what inputs.
+
+Each has a receipt in the hidden folder `.ucrg`. A file without one, or that no longer matches its
+own, is the user's. A job that is run again goes by the receipts to do only what is left.
+"""
 
 import hashlib
 import json
-import shutil
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from ucrg.evaluate.summary import CloudResult, Outcome
+from ucrg.core.errors import UcrgError, listing
+from ucrg.core.record import Record
+from ucrg.evaluate.summary import CloudResult
 from ucrg.io.atomic import write_text
 
+HIDDEN = ".ucrg"
 
+
+class _Receipt(Record):
+    name: str
+    checksums: tuple[str, ...]
+    """The file's; and while it is being replaced, that of the one before it too."""
+    stamp: str = ""
+    """While this holds, the file need not be read to know that it is unchanged."""
+    inputs: str = ""
+    result: str = ""
+
+
+@dataclass(frozen=True)
 class Ledger:
-    """Which outputs in a folder are finished, and from what.
+    """The receipts of the folder `root`. With `overwrite`, the user's files may be replaced."""
 
-    A job notes each cloud in a hidden folder as it goes. At the end, `summary` takes over.
-    """
+    root: Path
+    overwrite: bool = False
 
-    def __init__(self, summary: Path) -> None:
-        self._summary, self._notes = summary, summary.with_name(f".ucrg-{summary.stem}")
-        self.scratch = self._notes / "scratch"
+    def refuse_users_files(self, paths: Iterable[Path]) -> None:
+        """Stop if writing `paths` would replace anything but ucrg's own, unedited files."""
+        paths = [path for path in paths if os.path.lexists(path)]
+        if folders := [path for path in paths if path.is_dir()]:
+            raise UcrgError(f"{folders[0]}: it is a folder, expected a file. Choose another -o.")
+        if self.overwrite:
+            return
+        if taken := [p for p in paths if not _is_empty(p) and not self._matching_receipt(p)]:
+            found = (
+                f"{path} ({'edited since' if self._receipt(path) else 'not written by ucrg'})"
+                for path in taken
+            )
+            raise UcrgError(
+                f"this job would replace {listing(found, 6)}. Choose another place with -o, or "
+                "pass --overwrite to replace such files."
+            )
 
-    def finished(self, wanted: Mapping[Path, tuple[str, Path]]) -> dict[Path, CloudResult]:
-        """Of the clouds with these inputs' digests and outputs, those that need no more work."""
-        earlier = {}
-        for path in (self._summary, *self._notes.glob("*.json")):
-            with suppress(OSError, ValueError, KeyError, TypeError):  # Then the work is redone.
-                for entry in json.loads(path.read_bytes())["clouds"]:
-                    earlier[entry["fingerprint"]] = CloudResult.model_validate(entry)
-        return {
-            cloud: result.updated(kept=True, cloud=str(cloud), output=str(output))
-            for cloud, (inputs, output) in wanted.items()
-            if (result := earlier.get(digest(inputs, stamp([output]))))
-        }
+    def publish(
+        self, draft: Path, path: Path, inputs: str = "", result: CloudResult | None = None
+    ) -> None:
+        """Move the finished file `draft` to `path`. A kill at any moment leaves a valid receipt."""
+        self.refuse_users_files([path])  # The user may have saved one since the job began.
+        name, new, old = self._name(path), checksum(draft), self._receipt(path)
+        self._save(path, _Receipt(name=name, checksums=(new, *(old.checksums if old else ()))))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+        done = {"inputs": inputs, "result": result.to_json()} if result else {}
+        self._save(path, _Receipt(name=name, checksums=[new], stamp=digest(stamp([path])), **done))
 
-    def note(self, result: CloudResult, inputs: str) -> CloudResult:
-        result = result.updated(fingerprint=digest(inputs, stamp([Path(result.output)])))
-        text = Outcome(clouds=[result]).model_dump_json()
-        write_text(self._notes / f"{result.fingerprint}.json", text, durable=False)
-        return result
+    def finished(self, path: Path, inputs: str) -> CloudResult | None:
+        """The result of the work that made `path`, if that had the same digest of `inputs`."""
+        receipt = self._matching_receipt(path)
+        if receipt is None or receipt.inputs != inputs:
+            return None
+        return CloudResult.model_validate(json.loads(receipt.result))
 
-    def close(self, outcome: Outcome) -> None:
-        write_text(self._summary, outcome.model_dump_json(indent=1) + "\n")
-        shutil.rmtree(self._notes, ignore_errors=True)
+    def files(self) -> list[Path]:
+        """All that ucrg wrote to this folder for the user to see, and that is still there."""
+        receipts = filter(None, map(_read, (self.root / HIDDEN).glob("*.receipt")))
+        paths = (self.root / r.name for r in receipts if not r.name.startswith(HIDDEN))
+        return sorted(path for path in paths if path.is_file())
 
-    def clear_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        with suppress(OSError):
-            self._notes.rmdir()
+    def _matching_receipt(self, path: Path) -> _Receipt | None:
+        receipt = self._receipt(path)
+        if receipt is None or not path.is_file():
+            return None
+        unchanged = receipt.stamp == digest(stamp([path])) or checksum(path) in receipt.checksums
+        return receipt if unchanged else None
+
+    def _receipt(self, path: Path) -> _Receipt | None:
+        return _read(self._receipt_path(path))
+
+    def _save(self, path: Path, receipt: _Receipt) -> None:
+        write_text(self._receipt_path(path), receipt.to_json(), durable=False)
+
+    def _receipt_path(self, path: Path) -> Path:
+        return self.root / HIDDEN / f"{digest(self._name(path))}.receipt"
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _read(receipt: Path) -> _Receipt | None:
+    try:
+        return _Receipt.model_validate(json.loads(receipt.read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def _is_empty(path: Path) -> bool:
+    """As `mktemp` leaves a file for a program to fill."""
+    return path.is_file() and path.stat().st_size == 0
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stamp(paths: Iterable[Path]) -> list[object]:

@@ -30,14 +30,16 @@ class Model(Record):
         sources: How each source's numbers are read, in the order of the weights' rows.
         classes: The class names; "0", "1", ... if it was fitted on arrays without them.
         codes: Each class's label codes, if it was fitted from a study.
+        trained_sources: The SHA-256 of the file of each source that the study names as a model.
     """
 
     format: Literal["ucrg-model"] = "ucrg-model"
-    format_version: int = 1
+    format_version: int = 2
     ucrg_version: str = __version__
     sources: dict[str, Reading]
     classes: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...] | None = None
+    trained_sources: dict[str, str] = {}
     fusion: Fusion
 
     @model_validator(mode="after")
@@ -95,8 +97,13 @@ class Model(Record):
         """What was fitted, and why."""
         return explain(self.fusion, tuple(self.sources), self.classes)
 
-    def save(self, path: AnyPath) -> None:
-        write_text(Path(path), self.model_dump_json(indent=1) + "\n")
+    def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        """Write the model as JSON. It replaces only another model, unless told to `overwrite`."""
+        path = Path(path)
+        if not overwrite and path.is_file() and path.stat().st_size:
+            remedy = "Choose another name, or pass overwrite=True to replace it."
+            load_record(Model, path, remedy)
+        write_text(path, self.to_json())
 
     def mismatch(self, sources: tuple[str, ...], legend: Legend) -> str | None:
         """Why this model cannot label a study with these sources and classes, if it cannot."""

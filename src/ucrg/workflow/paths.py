@@ -3,6 +3,7 @@
 import csv
 import glob
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,9 +31,21 @@ def identity(path: Path) -> Identity:
 
 def clouds_in(folder: Path) -> list[Path]:
     """The clouds in `folder`. Text files beside binary clouds are taken for notes."""
-    files = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
-    clouds = [path for path in files if path.suffix.lower() in CLOUD_SUFFIXES]
+    clouds = [path for path in _files_in(folder) if path.suffix.lower() in CLOUD_SUFFIXES]
     return [path for path in clouds if path.suffix.lower() not in TEXT] or clouds
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
+
+
+def files_matching(base: Path, written: str) -> list[Path]:
+    """Every file in a folder or under a glob, whatever its format."""
+    if (path := resolve(base, written)).is_dir():
+        return _files_in(path)
+    pattern = str(resolve(Path(), written))
+    found = (base / name for name in glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
+    return sorted(path for path in found if path.is_file())
 
 
 def expand(base: Path, written: str) -> list[Path]:
@@ -42,9 +55,7 @@ def expand(base: Path, written: str) -> list[Path]:
         return clouds_in(path)
     if path.exists() or not glob.has_magic(written):
         return [path]
-    pattern = str(resolve(Path(), written))
-    found = (base / name for name in glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
-    return sorted(p for p in found if p.is_file() and p.suffix.lower() in CLOUD_SUFFIXES)
+    return [p for p in files_matching(base, written) if p.suffix.lower() in CLOUD_SUFFIXES]
 
 
 def clouds_named(names: Iterable[AnyPath]) -> list[Path]:
@@ -96,7 +107,7 @@ def _roles(path: Path, rows: list[dict[str, str]]) -> dict[str, list[Path]]:
 
 def output_names(clouds: Sequence[Path], suffix: str | None = None) -> list[Path]:
     """Each cloud's name, under as many of its folders as it takes to tell it from its namesakes."""
-    parts = [Path(os.path.abspath(c)).with_suffix(suffix or c.suffix).parts for c in clouds]  # noqa: PTH100
+    parts = [_renamed(Path(os.path.abspath(cloud)), suffix).parts for cloud in clouds]  # noqa: PTH100
     depths = [1] * len(clouds)
     while True:
         names = [Path(*own[-depth:]) for own, depth in zip(parts, depths, strict=True)]
@@ -112,11 +123,17 @@ def output_names(clouds: Sequence[Path], suffix: str | None = None) -> list[Path
             depths[i] += 1
 
 
+def _renamed(cloud: Path, suffix: str | None) -> Path:
+    """What is written is never COPC, and readers refuse a plain LAZ that is named as one."""
+    stem = re.sub(r"(?i)(?<=.)\.copc$", "", cloud.stem)
+    return cloud.with_name(stem + (suffix or cloud.suffix))
+
+
 def provenance_path(prediction: Path) -> Path:
     return prediction.with_suffix(".provenance.json")
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def refuse_replacing_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = {identity(path): path for path in inputs}
     for output in outputs:
         if identity(output) in taken:

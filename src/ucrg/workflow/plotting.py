@@ -1,18 +1,20 @@
 """`ucrg plot`: figures of one cloud, for print."""
 
-import tempfile
 from pathlib import Path
 
 from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
+from ucrg.core.preview import Preview
 from ucrg.io.atomic import replacing
 from ucrg.report import figures
 from ucrg.report.raster import Region
 from ucrg.workflow.batch import Task
+from ucrg.workflow.folder import OutputFolder, output_folder
 from ucrg.workflow.jobs import fit_study, load_for
 from ucrg.workflow.labelling import Labelling
+from ucrg.workflow.ledger import Ledger
 from ucrg.workflow.made_sources import SourceMaker, sources_folder
 from ucrg.workflow.output import Output
-from ucrg.workflow.paths import AnyPath, identity, refuse_overwriting
+from ucrg.workflow.paths import AnyPath, identity
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.study import Study
 
@@ -27,6 +29,7 @@ def plot(
     model: AnyPath | None = None,
     view: str = "xz",
     region: Region | None = None,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Draw `<name>-sources` and `<name>-views` in the folder `out`, each as PNG and PDF.
@@ -48,30 +51,34 @@ def plot(
         for kind in ("sources", "views")
         for suffix in ("png", "pdf")
     }
-    refuse_overwriting(outputs.values(), opened.inputs())
-
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        if model is None:
-            fit_study(study, model := scratch / "model.json", progress=progress)
-        only = opened.file.clouds.updated(query=[str(path.absolute())], calibration=[], split=None)
-        alone = Study(opened.path, opened.file.updated(clouds=only))
-        maker = SourceMaker(alone, sources_folder(Path(model)), scratch, progress)
-        path, made = alone.clouds("query")[0], maker.with_predictions("query", required=True)
-        job = Labelling(made, load_for(opened, model), Output(), True, {path: _DRAWN_POINTS})
-        progress.begin("Drawing")
-        preview = job.preview(Task(path, path, scratch))
-    if not len(preview.xyz):
-        raise UcrgError(f"{path}: it has no points to draw.")
-
-    drawn = {
-        "sources": figures.sources_figure(preview, view, region),
-        "views": figures.views_figure(preview),
-    }
-    for (kind, suffix), output in outputs.items():
-        with replacing(output) as file:
-            figures.save(drawn[kind], file, suffix)
+    with output_folder(Path(out), outputs.values(), opened.inputs(), overwrite) as folder:
+        preview = _preview(opened, path, Path(model) if model else None, folder.scratch, progress)
+        if not len(preview.xyz):
+            raise UcrgError(f"{path}: it has no points to draw.")
+        drawn = {
+            "sources": figures.sources_figure(preview, view, region),
+            "views": figures.views_figure(preview),
+        }
+        for (kind, suffix), output in outputs.items():
+            with folder.writing(output) as draft, replacing(draft) as file:
+                figures.save(drawn[kind], file, suffix)
     return list(outputs.values())
+
+
+def _preview(
+    study: Study, cloud: Path, model: Path | None, scratch: Path, progress: Progress
+) -> Preview:
+    if model is None:
+        fit_study(study.path, model := scratch / "model.json", progress=progress)
+    only = study.file.clouds.updated(query=[str(cloud.absolute())], calibration=[], split=None)
+    alone, loaded = Study(study.path, study.file.updated(clouds=only)), load_for(study, model)
+    folder = OutputFolder(Ledger(scratch), scratch)
+    maker = SourceMaker(alone, folder, sources_folder(model), scratch, progress)
+    maker.require(loaded.trained_sources, model)
+    cloud, made = alone.clouds("query")[0], maker.with_predictions("query", required=True)
+    progress.begin("Drawing")
+    job = Labelling(made, loaded, Output(), True, {cloud: _DRAWN_POINTS})
+    return job.preview(Task(cloud, cloud, folder))
 
 
 def _cloud_of(study: Study, wanted: AnyPath | None) -> Path:

@@ -11,19 +11,20 @@ from ucrg.align.noise import Noise
 from ucrg.align.scan import Scan
 from ucrg.core.points import LocalRule
 from ucrg.evaluate.summary import CloudResult, Outcome
-from ucrg.io.atomic import replacing, write_text
+from ucrg.io.atomic import replacing
 from ucrg.io.base import CHUNK
 from ucrg.models.provenance import Provenance, Recogniser
 from ucrg.models.trained import Trained
 from ucrg.workflow.batch import Batch, Job, Task
+from ucrg.workflow.folder import output_folder
 from ucrg.workflow.heights import Heights
 from ucrg.workflow.ledger import digest
+from ucrg.workflow.passed_over import warn_of_passed_over
 from ucrg.workflow.paths import (
     AnyPath,
     clouds_named,
     output_names,
     provenance_path,
-    refuse_overwriting,
 )
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.streaming import Stream, Streamer
@@ -48,7 +49,7 @@ class Predicting(Job):
     def fingerprint(self) -> str:
         weights = [array.tobytes() for _, array in sorted(self.trained.weights.items())]
         keys = self.keys.unit, self.keys.height_field, self.keys.tiled, self.noise_codes
-        return digest(self.trained.card.model_dump_json(), weights, keys)
+        return digest(self.trained.card.to_json(), weights, keys)
 
     def files_of(self, cloud: Path) -> Iterable[Path]:
         return [cloud]
@@ -59,16 +60,16 @@ class Predicting(Job):
     def stream(self, task: Task) -> tuple[Stream, Heights]:
         return self._open(task)[1:]
 
-    def run(self, task: Task) -> CloudResult:
+    def run(self, task: Task, draft: Path) -> CloudResult:
         card, (scan, stream, heights) = self.trained.card, self._open(task)
         shape, recogniser = (scan.file.count, len(card.classes)), Recogniser(card.seen)
         margin, width = task.margin(self.rule.reach), len(card.recipe.fields) + shape[1]
         noise = Noise(scan.file, self.noise_codes)
         streamer = Streamer(
-            scan, noise, self.rule, width, heights, margin, task.scratch, CHUNK, task.advance
+            scan, noise, self.rule, width, heights, margin, task.folder.scratch, CHUNK, task.advance
         )
         class_points = np.zeros(shape[1], np.int64)
-        with replacing(task.output) as out:
+        with replacing(draft) as out:
             header = {"descr": "<f2", "fortran_order": False, "shape": shape}
             npy_format.write_array_header_1_0(out, header)
             for chunk, probabilities in streamer.results(stream):
@@ -82,7 +83,7 @@ class Predicting(Job):
                 training_clouds=[cloud.name for cloud in card.seen],
                 trained_on_this_cloud_as=recogniser.match,
             )
-            write_text(provenance_path(task.output), note.model_dump_json(indent=1) + "\n")
+            task.folder.write_text(provenance_path(task.output), note.to_json())
         counts = dict(zip(card.classes, class_points.tolist(), strict=True))
         return CloudResult(
             cloud=str(task.cloud), output=str(task.output), points=shape[0], class_points=counts
@@ -105,27 +106,30 @@ def predict(
     unit: str | None = None,
     workers: int = 1,
     scheduler: str | None = None,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Outcome:
     """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
     keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit)
     where = Where(workers, scheduler)
-    paths = [where.path(cloud) for cloud in clouds_named(clouds)]
-    return predict_clouds(
-        Path(model), paths, where.path(out), keys, where, progress
-    ).unless_failed()
+    passed_over = warn_of_passed_over(Path(), clouds, progress)
+    paths, root = [where.path(cloud) for cloud in clouds_named(clouds)], where.path(out)
+    trained, outputs = Trained.load(Path(model)), prediction_paths(paths, root)
+    record, inputs = root / "predictions.json", [Path(model), *paths]
+    written = [record, *with_provenance(outputs.values())]
+    with output_folder(root, written, inputs, overwrite) as folder:
+        job = Predicting(trained, keys, trained.card.noise_codes)
+        batch = Batch(job, outputs, folder, tiled, progress)
+        outcome = batch.run(where, f"Predicting with {Path(model).stem}")
+        older = folder.older_files([*written, *inputs])
+        outcome = outcome.updated(passed_over=passed_over, older_files=older)
+        folder.write_text(record, outcome.to_json())
+    return outcome.unless_failed()
 
 
-def predict_clouds(
-    model: Path, clouds: Sequence[Path], out: Path, keys: Clouds, where: Where, progress: Progress
-) -> Outcome:
-    """Write `out/<name>.npy` for each cloud, and a record of the job in predictions.json."""
-    outputs = dict(zip(clouds, (out / name for name in output_names(clouds, ".npy")), strict=True))
-    record = out / "predictions.json"
-    refuse_overwriting([*outputs.values(), record], [model, *clouds])
-    trained = Trained.load(model)
-    job = Predicting(trained, keys, trained.card.noise_codes)
-    batch = Batch(job, outputs, record, keys.tiled, progress)
-    outcome = batch.run(where, f"Predicting with {model.stem}")
-    batch.ledger.close(outcome)
-    return outcome
+def prediction_paths(clouds: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    return dict(zip(clouds, (folder / name for name in output_names(clouds, ".npy")), strict=True))
+
+
+def with_provenance(predictions: Iterable[Path]) -> list[Path]:
+    return [path for own in predictions for path in (own, provenance_path(own))]

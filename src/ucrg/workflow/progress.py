@@ -1,5 +1,6 @@
 """How a job tells its caller what it is doing. The library itself prints nothing."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 from ucrg.core.reading import Reading
@@ -17,6 +18,10 @@ class Progress:
 
     def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
         """The calibration clouds have been read, in this way."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know at once. By default it is logged as a warning."""
+        logging.getLogger("ucrg").warning(message)
 
     def failed(self, message: str) -> None:
         """A query cloud failed; the job goes on."""

@@ -11,10 +11,14 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
 from ucrg.core.legend import MAX_CLASSES
+from ucrg.core.names import find
 from ucrg.core.score import Reliance
 from ucrg.evaluate.summary import Scores
 from ucrg.io.base import Chunk, PointFile
+from ucrg.workflow.output import CLASS_FIELD, CONFIDENCE_FIELD
 from ucrg.workflow.study import Study
+
+_LEAST_CORRECTED = 0.001  # The share of an earlier prediction that must differ from the labels.
 
 
 class Reference:
@@ -27,6 +31,9 @@ class Reference:
         self._found: set[float] = set()
         self._unknown: set[float] = set()
         self._counted = False
+        own = [find(name, scan.file.fields) for name in (CLASS_FIELD, CONFIDENCE_FIELD)]
+        self._earlier = own[0] if all(own) else None
+        self._compared = self._differing = 0
 
     def labels(self, chunk: Chunk) -> Array:
         """(N,) class indices. Noise has none, whatever its code."""
@@ -40,6 +47,11 @@ class Reference:
         known = [*legend.ignore, *(code for own in legend.classes.values() for code in own)]
         self._found |= unknown | {c for c in known if c not in self._found and (codes == c).any()}
         self._unknown |= unknown
+        if self._earlier:
+            earlier = chunk.column(self._earlier)
+            compared = (labels != NO_CLASS) & (earlier != NO_CLASS)
+            self._compared += int(np.count_nonzero(compared))
+            self._differing += int(np.count_nonzero(compared & (earlier != codes)))
         self._counted = self._counted or bool((labels != NO_CLASS).any())
         return labels
 
@@ -51,6 +63,18 @@ class Reference:
                 "class, or to ignore."
             )
 
+    def require_independent(self) -> None:
+        """For labels that a score or an estimate will rest on."""
+        if self._is_own_prediction:
+            raise self._scan.file.fault(
+                f"its field '{self.field}' holds ucrg's own prediction, as --classification "
+                "leaves it, so it is no reference. Use the cloud that has the true labels."
+            )
+
+    @property
+    def _is_own_prediction(self) -> bool:
+        return self._differing < _LEAST_CORRECTED * self._compared
+
     @property
     def why_not_scored(self) -> str | None:
         if self.field is None:
@@ -61,6 +85,8 @@ class Reference:
             return (
                 f"its field '{self.field}' holds the unknown codes {listing(sorted(self._unknown))}"
             )
+        if self._is_own_prediction:
+            return f"its field '{self.field}' holds ucrg's own prediction"
         return None if self._counted else "it has no labelled point"
 
 

@@ -16,9 +16,11 @@ from ucrg.models.boosted import train_boosted
 from ucrg.models.provenance import Marker, SeenCloud
 from ucrg.models.recipe import Labelled, Recipe
 from ucrg.models.trained import Card, CheckpointFile, Trained
+from ucrg.workflow.folder import output_file
 from ucrg.workflow.heights import Heights, require_height_field
 from ucrg.workflow.ledger import digest, stamp
-from ucrg.workflow.paths import AnyPath, clouds_named, refuse_overwriting
+from ucrg.workflow.passed_over import warn_of_passed_over, warn_of_passed_over_in
+from ucrg.workflow.paths import AnyPath, clouds_named
 from ucrg.workflow.plots import plan_blocks
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.reference import Reference
@@ -34,6 +36,7 @@ def train(
     out: AnyPath,
     model: str = "height",
     *,
+    overwrite: bool = False,
     progress: Progress = SILENT,
     **settings: Any,
 ) -> Card:
@@ -45,9 +48,18 @@ def train(
     """
     opened = Study.open(study)
     recipe = Recipe.checked(kind=model, **settings)
-    paths = clouds_named(clouds) or opened.clouds("training")
-    refuse_overwriting([Path(out)], [*paths, *opened.inputs(models=False)])
-    return train_source(opened, paths, recipe, Path(out), progress).card
+    if clouds:
+        warn_of_passed_over(Path(), clouds, progress)
+    else:
+        warn_of_passed_over_in(opened, ["training"], progress)
+    paths, path = clouds_named(clouds) or opened.clouds("training"), Path(out)
+    with (
+        output_file(path, [*paths, *opened.inputs(models=False)], overwrite) as folder,
+        folder.writing(path) as draft,
+    ):
+        trained = train_source(opened, paths, recipe, path, progress)
+        trained.save(draft)
+    return trained.card
 
 
 def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:
@@ -59,7 +71,10 @@ def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:
 def train_source(
     study: Study, clouds: Sequence[Path], recipe: Recipe, out: Path, progress: Progress
 ) -> Trained:
-    """Train on `clouds`, whose labels `study` explains, and save to `out`."""
+    """Train on `clouds`, whose labels `study` explains, for the file `out`.
+
+    A network's checkpoints are kept beside that until it is trained.
+    """
     classes, fingerprint = study.legend.names, fingerprint_of(study, clouds, recipe)
     class_weights = recipe.weights_of(classes)
     if recipe.is_network:
@@ -92,18 +107,14 @@ def train_source(
     }
     if not recipe.is_network:
         progress.begin(f"Training {recipe.kind}")
-        trained = Trained(Card(**card, trees=train_boosted(labelled, class_weights, recipe)))
-        trained.save(out)
-        return trained
+        return Trained(Card(**card, trees=train_boosted(labelled, class_weights, recipe)))
     progress.begin(f"Training {recipe.kind}", recipe.steps or training.STEPS)
     checkpoint = CheckpointFile(out.with_name(f"{out.name}.checkpoint"), fingerprint)
     form, weights = training.train_network(
         labelled, class_weights, recipe, checkpoint, progress.advance
     )
-    trained = Trained(Card(**card, network=form), weights)
-    trained.save(out)
     checkpoint.path.unlink(missing_ok=True)
-    return trained
+    return Trained(Card(**card, network=form), weights)
 
 
 def model_inputs(scan: Scan, noise: Noise, fields: Sequence[str]) -> Stream:

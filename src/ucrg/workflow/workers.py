@@ -13,10 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from ucrg.core.errors import UcrgError, needing
+from ucrg.core.errors import UcrgError
 from ucrg.core.heaps import limit_heaps
 from ucrg.core.kernels import limit_threads, thread_count
+from ucrg.workflow.cluster import Cluster
 from ucrg.workflow.paths import AnyPath
+from ucrg.workflow.progress import SILENT, Progress
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -49,13 +51,13 @@ class Where:
 class Workers(ExitStack, Generic[Shared]):
     """Within its `with` block, runs tasks on `shared`, which is sent to each worker once."""
 
-    def __init__(self, where: Where, shared: Shared) -> None:
+    def __init__(self, where: Where, shared: Shared, progress: Progress = SILENT) -> None:
         super().__init__()
         self._where, self._shared = where, shared
         self._pool: ProcessPoolExecutor | None = None
-        self._client: Any = None
+        self._cluster: Cluster | None = None
         if where.scheduler:
-            self._client = self.enter_context(_connect(where.scheduler))
+            self._cluster = self.enter_context(Cluster(where.scheduler, progress))
         self.callback(self._stop_pool)
 
     def map(
@@ -66,8 +68,8 @@ class Workers(ExitStack, Generic[Shared]):
         A `brief` task needs little memory, and Ctrl-C can wait for it. So this process takes two
         at a time, and one keeps the cores busy while the other has only serial work.
         """
-        if self._client is not None:
-            return self._on_cluster(task, items)
+        if self._cluster:
+            return self._cluster.map(partial(_attempt, task), self._shared, items, UcrgError(_DIED))
         if self._where.is_here:
             attempt = partial(_attempt, task, self._shared)
             if brief and thread_count() > 1:
@@ -107,50 +109,6 @@ class Workers(ExitStack, Generic[Shared]):
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
-    def _on_cluster(
-        self, task: Callable[[Shared, Item], Result], items: Sequence[Item]
-    ) -> Iterator[tuple[Item, Result | UcrgError]]:
-        import distributed
-
-        # As a task, not scattered: the scheduler can then make it again if its worker is lost.
-        shared = self._client.submit(_unboxed, _Box(self._shared), pure=False)
-        futures = {
-            self._client.submit(_attempt_on_cluster, task, shared, _Box(item), pure=False): item
-            for item in items
-        }
-        try:
-            for future in distributed.as_completed(list(futures), loop=self._client.loop):
-                try:
-                    result = future.result()
-                except distributed.KilledWorker:
-                    result = UcrgError(_DIED)
-                yield futures.pop(future), result
-        finally:
-            self._client.cancel(list(futures))
-
-
-class _Box:
-    """Keeps Dask from searching a value for futures, and rebuilding it."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
-def _unboxed(box: _Box) -> Any:
-    return box.content
-
-
-def _connect(address: str) -> Any:
-    with needing("dask", "--scheduler"):
-        import distributed
-    try:
-        return distributed.Client(address, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UcrgError(
-            f"no Dask scheduler answers at {address} ({error}). Check that it is running, and "
-            "that the address looks like tcp://host:8786."
-        ) from None
-
 
 def _attempt(
     task: Callable[[Shared, Item], Result], shared: Shared, item: Item
@@ -183,11 +141,3 @@ def _start_worker(shared: Any, threads: int) -> None:
 
 def _attempt_in_worker(task: Callable[[Any, Item], Result], item: Item) -> Result | UcrgError:
     return _attempt(task, _shared, item)
-
-
-def _attempt_on_cluster(
-    task: Callable[[Any, Any], Result], shared: Any, item: _Box
-) -> Result | UcrgError:
-    if "UCRG_THREADS" not in os.environ:
-        limit_threads(1)  # Dask already runs a task on each of a worker's cores.
-    return _attempt(task, shared, item.content)

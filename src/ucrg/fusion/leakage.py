@@ -1,0 +1,35 @@
+"""Sources that are too good on the calibration plots to have met them for the first time."""
+
+import numpy as np
+
+from ucrg.core.calibration import Calibration
+from ucrg.core.confusion import Confusion
+
+_ENOUGH = 200  # Labelled points.
+_FLAWLESS, _NEARLY_FLAWLESS = 0.002, 0.03  # Errors, as 1 - mIoU.
+_TIMES_BETTER, _REAL_ERROR = 5, 0.05
+
+
+def suspected_sources(calibration: Calibration) -> list[int]:
+    """Those without a flaw on all plots together, or nearly so on one where the others err."""
+    votes, labels, k = calibration.pool.votes, calibration.labels, calibration.pool.class_count
+    plots = [slice(None)] if calibration.plot_count == 1 else calibration.rows_by_plot()
+    by_plot = [[Confusion.count(labels[rows], own[rows], k) for own in votes] for rows in plots]
+    suspected = np.array([_error(Confusion.pooled(own)) for own in zip(*by_plot, strict=True)])
+    suspected = suspected <= _FLAWLESS
+    for confusions in by_plot:
+        errors = np.array([_error(confusion) for confusion in confusions])
+        for source in np.flatnonzero(errors <= _NEARLY_FLAWLESS):
+            others = np.delete(errors, source)
+            if len(others := others[np.isfinite(others)]):
+                rival = np.median(others)
+                suspected[source] |= rival >= max(_TIMES_BETTER * errors[source], _REAL_ERROR)
+    return np.flatnonzero(suspected).tolist()
+
+
+def _error(confusion: Confusion) -> float:
+    """On the points that the source covers; NaN if those are too few, or all of one class."""
+    covered = confusion.covered()
+    if covered.support.sum() < _ENOUGH or np.count_nonzero(covered.support) < 2:
+        return np.nan
+    return 1 - covered.labelled_miou
