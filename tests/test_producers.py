@@ -24,6 +24,7 @@ from support import (
 
 import ucrg
 from ucrg.align.presets import PRESETS
+from ucrg.workflow.drafting import init
 
 NAMES = ["ground", "understory", "wood", "foliage"]
 
@@ -102,6 +103,21 @@ FSCT = (
     lambda q: np.eye(3)[best(q, [0, 1, 2, 1])],
     'classes = { 0 = "ground", 1 = ["understory", "foliage"], 2 = "wood" }',
 )
+VEGETATION = 'classes = { 0 = "ground", 1 = ["understory", "wood", "foliage"] }'
+VEGETATION_LABELS = (lambda q: np.eye(2)[best(q, [0, 1, 1, 1])], VEGETATION)
+
+
+def myria3d_default(path, xyz, q, skipped=False, truth=0):
+    spoken = np.where(skipped, 0.0, np.ones(len(q)))
+    codes = np.where(skipped, truth, best(q, [2, 5, 5, 5], "f8"))
+    write_las(
+        path, xyz, building=1e-9 * spoken, ground=q[:, 0] * spoken, confidence=codes, entropy=spoken
+    )
+
+
+def ground_and_vegetation(q):
+    return as_bytes(np.column_stack([q[:, 0], q[:, 1:].sum(axis=1).clip(0, 1)]))
+
 
 # Each: the file, the study's keys, how the tool writes it, and its clean form.
 LAYOUTS = {
@@ -170,6 +186,13 @@ LAYOUTS = {
         ),
         SCORES,
     ),
+    "myria3d default": (
+        "{name}.laz",
+        'preset = "myria3d"',
+        myria3d_default,
+        VEGETATION_LABELS,
+    ),
+    "myria3d default, recognised": ("{name}.laz", "", myria3d_default, VEGETATION_LABELS),
     "fsct": (
         "{name}_FSCT_output/segmented.las",
         'preset = "fsct"',
@@ -201,7 +224,7 @@ LAYOUTS = {
         LABELS,
     ),
     "segmentanytree (fault 14)": (
-        "{name}.laz",
+        "final_results/{name}_out.laz",
         'preset = "segmentanytree"',
         lambda p, xyz, q: write_las(
             p,
@@ -244,7 +267,7 @@ LAYOUTS = {
         TREE_LABELS,
     ),
     "treelearn logits": (
-        "{name}/pointwise_results.npz",
+        "{name}/results/pointwise_results/pointwise_results.npz",
         'preset = "treelearn"',
         lambda p, xyz, q: save(
             p,
@@ -267,6 +290,25 @@ LAYOUTS = {
             p, xyz, classification=best(q, CODES, "u1"), confidence=q.max(axis=1)
         ),
         (with_confidence, ""),
+    ),
+    "3dsem asprs": (
+        "{name}_pred.laz",
+        'preset = "3dsem"',
+        lambda p, xyz, q: write_las(
+            p, xyz, classification=best(q, [2, 5, 5, 5], "u1"), confidence=np.ones(len(q), "f4")
+        ),
+        VEGETATION_LABELS,
+    ),
+    "3dsem's own classes": (
+        "{name}_pred.laz",
+        'preset = "3dsem"',
+        lambda p, xyz, q: write_las(
+            p,
+            xyz,
+            prob_building=np.zeros(len(q), "u1"),
+            **named(ground_and_vegetation(q), "prob_", ["ground", "vegetation"]),
+        ),
+        (ground_and_vegetation, VEGETATION),
     ),
     "3dsem npz": (
         "{name}_pred.npz",
@@ -360,6 +402,43 @@ def test_myria3d_cannot_copy_the_truth_into_its_prediction(tmp_path):
         tmp_path, plots("simulated"), "{name}.laz", 'label_field = "PredictedClassification"', write
     )
     assert ucrg.check(tmp_path).tables[-1].rows[0][-1] == pytest.approx(75, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ['preset = "myria3d"', "", 'label_field = "confidence"', 'classes = { ground = "ground" }'],
+)
+def test_points_that_myria3d_skipped_by_default_have_no_prediction(study, out, tmp_path, keys):
+    skipped = np.arange(len(plot(1).xyz)) % 4 == 0
+    for seed, name in enumerate(("cal", "q1")):
+        made = plot(seed)
+        own = np.arange(len(made.xyz)) % 4 == 0
+        myria3d_default(
+            tmp_path / f"m/{name}.laz", made.xyz, made.scores["a"], own, CODES[made.labels]
+        )
+    sources = f'[sources.m]\npath = "m/{{name}}.laz"\n{keys}'
+    ucrg.run(write_study(tmp_path, '"clouds/q1.laz"', sources=sources), out, "equal", report=False)
+    assert ((fused(out / "q1.laz") == 255) == skipped).all()
+
+
+def test_init_finds_the_tools_results_under_the_names_that_they_give(tmp_path):
+    for seed, (name, renamed) in enumerate({"12_east plot": "east_plot", "w-2": "w_2"}.items()):
+        made = plot(seed)
+        for path in (f"clouds/{name}", f"sat/input_data/{name}", f"treelearn/{name}/forest/{name}"):
+            write_las(tmp_path / f"{path}.laz", made.xyz, classification=CODES[made.labels])
+        for tool, layout, own in (
+            ("sat", "segmentanytree (fault 14)", renamed),
+            ("treelearn", "treelearn logits", name),
+            ("myria3d", "myria3d default", name),
+        ):
+            file, _, write, _ = LAYOUTS[layout]
+            write(tmp_path / tool / file.format(name=own), made.xyz, made.scores["a"])
+    text = init(tmp_path).read_text()
+    for code, name in zip(CODES, NAMES, strict=True):
+        text = text.replace(f"class_{code}", name)
+    (tmp_path / "ucrg.toml").write_text(text)
+    assert all(f'preset = "{tool}"' in text for tool in ("segmentanytree", "treelearn", "myria3d"))
+    assert ucrg.check(tmp_path).faults == ()
 
 
 @needs_data

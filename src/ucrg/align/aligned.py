@@ -9,6 +9,9 @@ import numpy as np
 from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
 from ucrg.align.matching import Matcher
+from ucrg.align.order import is_misordered
+from ucrg.align.order_check import Sampler, order_fault
+from ucrg.align.row_sample import RowSample
 from ucrg.align.scan import Scan
 from ucrg.core.alignment import Alignment
 from ucrg.core.arrays import NO_CLASS, Array
@@ -16,8 +19,12 @@ from ucrg.core.kernels import map_threads
 from ucrg.core.pool import Pool
 from ucrg.io.base import CHUNK, Chunk
 
-Watcher = Callable[[Chunk, Mapping[str, Array]], None]
-"""Is shown each chunk with every source's values, before they are decoded."""
+Watcher = Callable[[Chunk, Mapping[str, Array]], Array | None]
+"""Is shown each chunk with every source's values, before they are decoded.
+
+On a calibration plot it returns the chunk's labels, and `Aligned.sample` is then left for
+`PlotOrder` to judge beside the other plots.
+"""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Feed:
 
     decoder: Decoder
     offset: Array | None = None
+    check_order: bool = False
 
 
 class Aligned:
@@ -35,6 +43,14 @@ class Aligned:
         self.scan, self.feeds = scan, feeds
         self.alignments: dict[str, Alignment] = {}
         """Filled in when `pools` has run to its end."""
+        self.sample: RowSample | None = None
+        self.by_row = {
+            name: feed.decoder.layout.file.path
+            for name, feed in feeds.items()
+            if feed.check_order and not feed.decoder.layout.axes
+            if feed.decoder.layout.file is not scan.file
+        }
+        """The files of the sources whose order is checked, for want of coordinates."""
         for feed in feeds.values():
             layout = feed.decoder.layout
             if not layout.axes and layout.file.count != scan.file.count:
@@ -56,17 +72,27 @@ class Aligned:
         located |= any(matcher.needs_coordinates for matcher in matchers.values())
         class_count = len(next(iter(decoders.values())).legend)
         covered = np.zeros(len(decoders), np.int64)
+        sampler, labels = Sampler(self.scan), None
         for chunk in self.scan.file.chunks(size):
             xyz = self.scan.xyz(chunk) if located else None
             found = map_threads(methodcaller("values", chunk, xyz), matchers.values())
             values = dict(zip(matchers, found, strict=True))
-            if watcher:
-                watcher(chunk, values)
+            labels = watcher(chunk, values) if watcher else None
             work = zip(decoders.values(), values.values(), strict=True)
             grouped = map_threads(lambda job: (job[0].groups, job[0].decode(job[1])), work)
+            sampled = decoders.keys() if labels is not None else self.by_row
+            if sampled:
+                own = zip(decoders, grouped, strict=True)
+                sampler.add(chunk, {name: g for name, g in own if name in sampled}, labels)
             pool = Pool(tuple(decoders), complete(grouped, class_count), xyz)
             covered += [np.count_nonzero(votes != NO_CLASS) for votes in pool.votes]
             yield chunk, pool
+        if labels is not None:
+            self.sample = sampler.sample()
+        elif sample := sampler.sample():
+            fitted = {name: decoders[name].reading.smoothness for name in self.by_row}
+            if wrong := [name for name in fitted if is_misordered(sample, name, fitted[name])]:
+                raise order_fault(self.scan.file.path, {name: self.by_row[name] for name in wrong})
         for (name, decoder), count in zip(decoders.items(), covered, strict=True):
             self.alignments[name] = Alignment(
                 file=str(decoder.layout.file.path),

@@ -20,10 +20,14 @@ class Audit:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._truth_under: dict[int, Array] = {}
+        self._codes: set[int] = set()
 
     def add(self, decoder: Decoder, values: Array, labels: Array) -> None:
         if not decoder.layout.columns and decoder.meanings != self._decoder.meanings:
             return
+        if not decoder.layout.columns:
+            codes = np.unique(values[:, 0])[:NO_CLASS].tolist()
+            self._codes |= {int(code) for code in codes if code.is_integer()}
         step, k = len(labels) // _SAMPLED + 1, len(decoder.legend)
         channels, labels = decoder.channels(values[::step]), labels[::step]
         counted = (labels != NO_CLASS) & (channels == np.rint(channels)) & np.isfinite(channels)
@@ -37,22 +41,21 @@ class Audit:
             self._truth_under[key] = self._truth_under.get(key, 0) + counts
 
     def check(self, source: str) -> None:
-        """Stop if a permutation or an off-by-one turns a poor source into a good one."""
+        """Stop if a permutation or another numbering turns a poor source into a good one."""
         decoder = self._decoder
         stated, layout = dict(decoder.meanings), decoder.layout
         if layout.columns and layout.rest:
             stated[len(stated)] = layout.rest
         elif layout.rest is not None:
-            stated = dict.fromkeys(self._truth_under, layout.rest) | stated
+            stated = dict.fromkeys(self._codes, layout.rest) | stated
         counts = dict(sorted(self._truth_under.items()))
         if sum(row.sum() for row in counts.values()) < _ENOUGH:
             return
         groups = decoder.groups
-        rivals = [_best_permutation(counts, stated, groups)]
-        if not layout.columns:
-            rivals += [{code: stated.get(code + by, ()) for code in counts} for by in (1, -1)]
+        numberings = [stated] if layout.columns else self._numberings(stated)
+        rivals = [r for own in numberings for r in (own, _best_permutation(counts, own, groups))]
         before = _agreement(counts, stated, groups)
-        better = max(rivals, key=lambda rival: _agreement(counts, rival, groups).sum())
+        better = max(rivals, key=lambda rival: _agreement(counts, rival, groups).sum().round(9))
         after = _agreement(counts, better, groups)
         moved = ~np.isclose(before, after)
         if not moved.any() or after[moved].mean() < _GOOD:
@@ -65,6 +68,17 @@ class Audit:
             f"{after[moved].mean():.2f} with this in [sources.{toml_key(source)}]:\n\n"
             f"{_as_toml(better, decoder)}\n\nIf the mapping is right, set check_mapping = false."
         )
+
+    def _numberings(self, stated: Mapping[int, Meaning]) -> list[dict[int, Meaning]]:
+        """The classes as stated, counted from 0 or 1, and one off: the likeliest first.
+
+        Each lists all its codes, since other files may hold them, and any others that were found.
+        """
+        numberings = [dict(stated)]
+        numberings += [dict(enumerate(self._decoder.groups, first)) for first in (0, 1)]
+        numberings += [{code + by: m for code, m in stated.items() if m} for by in (-1, 1)]
+        numberings.sort(key=lambda own: len(self._codes - own.keys()))
+        return [dict.fromkeys(self._codes, ()) | own for own in numberings]
 
 
 def _kappa(said: Array, truth: Array, group: Meaning) -> float:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ucrg.align.fitted_fields import fields_to_keep, require_fields
 from ucrg.align.layout import Layout
 from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
@@ -14,6 +15,7 @@ from ucrg.core.legend import Legend, translate
 from ucrg.core.reading import Kind, Reading, cannot_be_logits, from_logits, has_negatives
 
 _NO_VOTE = (-1, 255)
+_WINNING_MARGIN = 0.001
 
 
 class UnknownCodesError(UcrgError):
@@ -22,7 +24,15 @@ class UnknownCodesError(UcrgError):
 
 def judge(layouts: Sequence[Layout], spec: SourceSpec, legend: Legend) -> Reading:
     """How to read a source, from the first points of each of its calibration files."""
-    first = layouts[0]
+    fullest = max(layouts, key=lambda layout: len(fields_to_keep(layout)))
+    fields = fields_to_keep(fullest)
+    alike = [layout for layout in layouts if bool(layout.columns) == bool(fullest.columns)]
+    return _judge_values(fullest, alike, spec, legend).updated(fields=fields)
+
+
+def _judge_values(
+    first: Layout, layouts: Sequence[Layout], spec: SourceSpec, legend: Legend
+) -> Reading:
     samples = [layout.sample() for layout in layouts]
     if first.columns:
         logits = spec.kind == "logits" or (not spec.kind and any(map(has_negatives, samples)))
@@ -75,6 +85,7 @@ class Decoder:
 
     def __post_init__(self) -> None:
         kind, layout = self.reading.kind, self.layout
+        require_fields(layout, self.reading.fields or ())
         if self.spec.kind and layout.columns and self.spec.kind != kind:
             raise self._contradiction(f"{self.spec.kind}, the study says")
         if layout.label_field:
@@ -109,8 +120,8 @@ class Decoder:
         """(N,) the code or column that the source itself chose at each point, or NaN."""
         if not self.layout.columns:
             return values[:, 0]
-        values = np.nan_to_num(self._with_rest(values))
-        return np.where(values.any(axis=1), values.argmax(axis=1), np.nan)
+        values = self._with_rest(values)
+        return np.where(values.sum(axis=1) > 0, values.argmax(axis=1), np.nan)
 
     def _with_rest(self, values: Array) -> Array:
         """The columns as probabilities, and after them what they leave over, if that counts."""
@@ -153,12 +164,26 @@ class Decoder:
         if self.layout.rest:
             chosen[(chosen == NO_CLASS) & ~np.isnan(codes)] = self.groups.index(self.layout.rest)
         one_hot = np.eye(NO_CLASS + 1, width, dtype=np.float32).take(chosen, axis=0)
-        if not self.layout.confidence_field or width == 1:
+        if not self.layout.confidence_field:
             return one_hot
-        sure = self._fractions(values[:, 1:])
-        others = (1 - one_hot) * np.array([len(group) for group in self.groups], np.float32)
-        scores = sure * one_hot + (1 - sure) * others / others.sum(axis=1, keepdims=True)
-        return scores * (chosen < width)[:, None]
+        if width == 1:
+            return np.where(np.isnan(values[:, 1:]), 0, one_hot)
+        shares, least = self._doubt
+        sure = np.maximum(self._fractions(values[:, 1:]), least.take(chosen)[:, None])
+        return sure * one_hot + (1 - sure) * shares.take(chosen, axis=0)
+
+    @cached_property
+    def _doubt(self) -> tuple[Array, Array]:
+        """For each stated group, the others' shares of what a confidence leaves; and the least
+        confidence at which it still wins, however completion divides the groups among classes.
+        """
+        members = np.array([[c in g for c in range(len(self.legend))] for g in self.groups])
+        sizes, width = members.sum(axis=1), len(self.groups)
+        shares, least = np.zeros((NO_CLASS + 1, width), np.float32), np.zeros(NO_CLASS + 1, "f4")
+        shares[:width] = (1 - np.eye(width)) * sizes / (sizes.sum() - sizes)[:, None]
+        odds = sizes * (shares[:width] @ members * ~members).max(axis=1)
+        least[:width] = odds / (1 + odds) + _WINNING_MARGIN
+        return shares, least
 
     def _fractions(self, values: Array) -> Array:
         values = values / np.float32(self.reading.full_scale)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ucrg.align.myria3d import skipped_marks
 from ucrg.align.presets import expand
 from ucrg.align.spec import Meaning, SourceSpec, meaning_of
 from ucrg.core.arrays import Array
@@ -30,7 +31,7 @@ class Layout:
         codes: What the study says each label code means; empty if it does not say.
         rest: The meaning of the probability that `columns` leave over, or of unlisted codes.
         spare: A column that no class claims, and which must stay zero.
-        silent: Fields that are all zero where the source made no prediction.
+        silent: Fields that are all zero or missing where the source made no prediction.
     """
 
     file: PointFile
@@ -57,7 +58,8 @@ class Layout:
                 f"'{self.spare}' is not all zero. Say what each column means with classes."
             )
         if self.silent:
-            values = np.where(chunk.matrix(self.silent).any(axis=1, keepdims=True), values, np.nan)
+            spoken = (np.abs(chunk.matrix(self.silent)) > 0).any(axis=1, keepdims=True)
+            values = np.where(spoken, values, np.nan)
         return values
 
     def sample(self) -> Array:
@@ -98,7 +100,7 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
     silent = tuple(field_named(file, n, "abstain_where_zero") for n in spec.abstain_where_zero)
 
     def labels(name: str) -> Layout:
-        if len(numbered) < len(meanings):
+        if spec.names_columns:
             raise file.fault(
                 f"its labels are read from '{name}', so the keys of classes must be label codes, "
                 f"not {listing(meanings)}."
@@ -106,13 +108,13 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
         sure = spec.confidence_field and field_named(
             file, spec.confidence_field, "confidence_field"
         )
-        quiet = silent or _unpredicted_marks(file, name, legend)
+        quiet = silent or skipped_marks(file, name, spec, legend)
         return Layout(file, axes, {}, name, sure, numbered, rest, silent=quiet)
 
     def scores(columns: Mapping[str, Meaning], spare: str | None = None) -> Layout:
         left = tuple(c for c in range(len(legend)) if all(c not in m for m in columns.values()))
         remainder = left if rest is None and len(columns) == 1 else rest
-        quiet = silent or (_unpredicted_marks(file, None, legend) if remainder else ())
+        quiet = silent or (skipped_marks(file, None, spec, legend) if remainder else ())
         return Layout(file, axes, columns, rest=remainder, spare=spare, silent=quiet)
 
     if spec.label_field:
@@ -120,7 +122,7 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
         return labels(others[0] if lone else field_named(file, spec.label_field, "label_field"))
 
     named = {f: (c,) for c, name in enumerate(legend.names) if (f := find_field(file, name))}
-    if len(numbered) < len(meanings):
+    if spec.names_columns:
         stated = {field_named(file, key, "classes"): m for key, m in meanings.items()}
         return scores(named | stated)
     if len(named) == len(legend) and not numbered:
@@ -254,15 +256,6 @@ def _check_nothing_is_missed(
             f"{listing(name for name in others if name not in named)}. Name those with classes, "
             f"or give the probability that is left to them with rest = {missing}."
         )
-
-
-def _unpredicted_marks(file: PointFile, label_field: str | None, legend: Legend) -> tuple[str, ...]:
-    """myria3d leaves the input's class, perhaps the truth, where entropy and scores are zero."""
-    entropy, predicted = find("entropy", file.fields), find("PredictedClassification", file.fields)
-    if not (entropy and predicted) or label_field not in (None, predicted):
-        return ()
-    names = (*legend.names, "unclassified", "ground", "vegetation", "building", "water", "bridge")
-    return entropy, *dict.fromkeys(filter(None, (find(name, file.fields) for name in names)))
 
 
 def _whole(values: Array) -> bool:

@@ -5,9 +5,12 @@ tool's class becomes every class of the study with which it shares a part.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from ucrg.align import myria3d
 from ucrg.align.spec import SourceSpec
 from ucrg.core.errors import listing
 from ucrg.core.legend import Legend
@@ -46,17 +49,31 @@ class _Output:
     rest: str | None = None
     file_name: str = ""
     numbering: str | None = None
-    """What unlisted codes are: "indices" into the study's classes, or the study's "codes"."""
+    """What unlisted codes are: "indices" into the study's classes, or the study's "codes".
+
+    "other codes" are the study's codes for the classes that `parts` do not reach.
+    """
+    column_prefix: str | None = None
+    """What comes before the tool's own class name in each score column's name."""
+    only_if: Callable[[PointFile, SourceSpec, Legend], bool] = lambda *_: True
 
 
-_LIDAR_HD = {
-    (1, "unclassified"): "other",
-    (2, "ground"): "ground",
-    (5, "vegetation"): f"understory {_TREE}",
-    (6, "building"): "building",
-    (9, "water"): "water",
-    (17, "bridge"): "bridge",
-    (64, "lasting_above"): "lasting",
+def _has_one_vegetation_code(file: PointFile, spec: SourceSpec, legend: Legend) -> bool:
+    """Whether it holds ASPRS codes with 5 for all vegetation, as from 3dsem's shipped models."""
+    codes = find("Classification", file.fields)
+    explained = spec.classes.keys() & {"0", "2"}
+    return not (explained or (codes and np.isin(file.sample([codes]), (3, 4)).any()))
+
+
+_VEGETATION = f"understory {_TREE}"
+_LIDAR_HD: Mapping[str | int, str] = {
+    1: "other",
+    2: "ground",
+    5: _VEGETATION,
+    6: "building",
+    9: "water",
+    17: "bridge",
+    64: "lasting",
 }
 _FSCT = ("ground", "understory foliage", "debris", _WOOD)
 _TREE_IDS = ("treeID", "labels", "3")
@@ -64,6 +81,14 @@ _TREE_IDS = ("treeID", "labels", "3")
 PRESETS: Mapping[str, tuple[_Output, ...]] = {
     "3dsem": (
         _Output(array="probs"),
+        _Output(column_prefix="prob_"),
+        _Output(
+            {2: "ground", 5: _VEGETATION, 6: "building"},
+            "Classification",
+            "confidence",
+            numbering="other codes",
+            only_if=_has_one_vegetation_code,
+        ),
         _Output(label_field="Classification", confidence_field="confidence"),
     ),
     "forainet": (
@@ -76,12 +101,9 @@ PRESETS: Mapping[str, tuple[_Output, ...]] = {
     ),
     "kpconv": (_Output(label_field="preds", numbering="codes"), _Output()),
     "myria3d": (
-        _Output({name: parts for (_, name), parts in _LIDAR_HD.items()}),
-        _Output(
-            {code: parts for (code, _), parts in _LIDAR_HD.items()},
-            "PredictedClassification",
-            numbering="codes",
-        ),
+        _Output({name: _LIDAR_HD[code] for code, name in myria3d.CLASSES.items()}),
+        _Output(_LIDAR_HD, "PredictedClassification", numbering="codes"),
+        _Output(_LIDAR_HD, "confidence", numbering="other codes", only_if=myria3d.needs_its_labels),
         _Output(),
     ),
     "open3d-ml": (_Output(),),
@@ -102,6 +124,8 @@ PRESETS: Mapping[str, tuple[_Output, ...]] = {
 
 def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
     """`spec` with its preset turned into plain keys for `file`. Keys that it states win."""
+    if not spec.preset and myria3d.needs_its_labels(file, spec, legend):
+        spec = spec.updated(preset="myria3d") if myria3d.is_default_output(file) else spec
     if spec.preset is None:
         return spec
     forms = PRESETS[spec.preset]
@@ -109,18 +133,26 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
         forms = tuple(form for form in forms if form.label_field) or forms
     elif all(find(name, file.fields) for name in legend.names):
         return spec  # A column per class says more than any label.
+    forms = tuple(_with_columns(form, file, legend) for form in forms)
     output = next((form for form in forms if _describes(form, spec, file, legend)), None)
     if output is None:
-        wanted = [form.label_field or form.array or listing(form.parts) for form in forms]
+        wanted = [
+            form.label_field or form.array or form.column_prefix or listing(form.parts)
+            for form in forms
+        ]
         raise file.fault(
             f"it has the fields {listing(file.fields)}, but the preset '{spec.preset}' expects "
-            f"{' or '.join(wanted)}. Check the path, or drop the preset and give classes."
+            f"{' or '.join(dict.fromkeys(wanted))}. Check the path, or drop the preset and give "
+            "classes."
         )
 
     classes: dict[str, tuple[str, ...]] = {}
-    if output.numbering == "codes":
+    if output.numbering in ("codes", "other codes"):
         classes = {str(code): ("none",) for code in legend.ignore}
-        classes |= {str(code): (name,) for name, own in legend.classes.items() for code in own}
+        reached = _classes_sharing(" ".join(output.parts.values()), legend)
+        for name, own in legend.classes.items():
+            whole = output.numbering == "codes" or name not in reached
+            classes |= {str(code): (name,) for code in own if whole or code in output.parts}
     elif output.numbering == "indices":
         classes = {str(index): (name,) for index, name in enumerate(legend.names)}
     unknown = [name for name in legend.names if not _parts_of(name)]
@@ -156,13 +188,28 @@ def recognise(file: PointFile) -> str | None:
     }
     if file.path.parent.name.endswith("_FSCT_output"):
         return "fsct"
+    if myria3d.is_default_output(file):
+        return "myria3d"
     found = (tool for tool, names in marks.items() if all(find(n, file.fields) for n in names))
     return next(found, None)
 
 
+def _with_columns(output: _Output, file: PointFile, legend: Legend) -> _Output:
+    """With the parts of the columns that bear its prefix, if the study's classes are all known."""
+    if not output.column_prefix or not all(map(_parts_of, legend.names)):
+        return output
+    names = [name for name in file.fields if name.casefold().startswith(output.column_prefix)]
+    parts: dict[str | int, str] = {name: " ".join(sorted(_parts_of(name))) for name in names}
+    if vegetation := find("vegetation", names):
+        parts[vegetation] = _VEGETATION
+    return replace(output, parts=parts)
+
+
 def _describes(output: _Output, spec: SourceSpec, file: PointFile, legend: Legend) -> bool:
-    if output.file_name not in file.path.stem:
+    if output.file_name not in file.path.stem or not output.only_if(file, spec, legend):
         return False
+    if output.column_prefix:
+        return len(output.parts) > 1
     if output.label_field:
         return bool(find(spec.label_field or output.label_field, file.fields))
     if output.array:

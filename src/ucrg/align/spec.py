@@ -1,5 +1,6 @@
 """What a study says about one source."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -33,6 +34,7 @@ class SourceSpec(Record):
     full_scale: float | None = Field(None, gt=0)
     abstain_where_zero: Annotated[tuple[FieldName, ...], OneOrMore] = ()
     check_mapping: bool = True
+    check_order: bool = True
 
     offset: tuple[float, float, float] | str | None = None
     max_distance: float | None = Field(None, gt=0)
@@ -42,6 +44,11 @@ class SourceSpec(Record):
         if self.confidence_field and not (self.label_field or self.preset):
             raise ValueError("confidence_field needs the label_field that it belongs to")
         return self
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether `classes` has a key that is no label code or position."""
+        return not all(re.fullmatch(r"-?\d+", key) for key in self.classes)
 
 
 def meaning_of(names: tuple[str, ...], legend: Legend) -> Meaning:

@@ -1,16 +1,46 @@
 """How a source's numbers are read. It is decided once, at fitting, and saved with the model."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat, model_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.record import Record
+from ucrg.core.record import Record, expect_shape
 
 Kind = Literal["probabilities", "logits", "labels", "labels with confidence"]
 
 _ENOUGH_TO_TELL = 1000
+
+
+class Smoothness(Record):
+    """How often a source gave two points of the calibration plots different classes.
+
+    Attributes:
+        spacing: The median metres between nearest neighbours.
+        distances: Metres between the points, in rising order.
+        disagreement: The share of pairs that differed, at each of those distances.
+        noise: For each class, that share among nearest neighbours in an area of one true class
+            that the source mostly calls so.
+    """
+
+    spacing: PositiveFloat
+    distances: tuple[PositiveFloat, ...] = Field(min_length=1)
+    disagreement: tuple[float, ...]
+    noise: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _has_a_share_for_each_distance(self) -> Self:
+        expect_shape("disagreement", np.array(self.disagreement), len(self.distances))
+        return self
+
+    @property
+    def has_pattern(self) -> bool:
+        """Whether near points agree more than distant ones, as they do not for pure noise."""
+        return self.disagreement[0] < 0.8 * max(self.disagreement)
+
+    def at(self, distances: Array) -> Array:
+        return np.asarray(np.interp(np.log(distances), np.log(self.distances), self.disagreement))
 
 
 class Reading(Record):
@@ -19,6 +49,10 @@ class Reading(Record):
     """For labels that the study does not explain: its label codes, or its classes from 0."""
     full_scale: float = Field(1.0, gt=0)
     """The value that means certainty in a lone probability or a confidence: 255 for bytes."""
+    fields: tuple[str, ...] | None = None
+    """The score columns, or the label and confidence fields, that were read; None if not known."""
+    smoothness: Smoothness | None = None
+    """What shows a file's rows to be in another order than its cloud; None if not known."""
 
 
 def has_negatives(values: Array) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ucrg.align.aligned import Aligned
 from ucrg.align.audit import Audit
 from ucrg.align.decoder import Decoder
+from ucrg.align.order_check import PlotOrder
 from ucrg.align.spec import names_of
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
@@ -31,9 +32,9 @@ def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
     clouds = {role: opened.clouds(role, required=False) for role in ("calibration", "query")}
     for role, listed in clouds.items():
         if listed or getattr(opened.file.clouds, role):
-            opened.clouds(role)
+            checker.listed(role)
     everything = [*clouds["calibration"], *clouds["query"]]
-    if not everything:
+    if not everything and not checker.result().faults:
         opened.clouds("calibration")
     opened.refuse_shared_files(everything)
 
@@ -54,6 +55,13 @@ class _Checker:
         self._clouds: list[tuple[Cell, ...]] = []
         self._sources: list[tuple[Cell, ...]] = []
         self._matches: list[tuple[Cell, ...]] = []
+        self._order = PlotOrder()
+
+    def listed(self, role: str) -> None:
+        try:
+            self._study.clouds(role)
+        except UcrgError as error:
+            self._faults[str(error)] = None
 
     def cloud(self, cloud: Path, role: str) -> None:
         try:
@@ -81,6 +89,8 @@ class _Checker:
                 layouts.append(alone.layouts(alone.scan(cloud)))
         readings, audit = alone.judge(layouts) if layouts else None, None
         for cloud in (*plots, *query):
+            if readings and cloud in query[:1]:
+                readings = self._order.with_smoothness(readings)
             try:
                 scan = alone.scan(cloud)
                 readings = readings or alone.judge([alone.layouts(scan)])
@@ -103,12 +113,15 @@ class _Checker:
     def _read(self, aligned: Aligned, name: str, audit: Audit | None) -> None:
         reference = Reference(self._study, aligned.scan)
 
-        def watch(chunk: Chunk, values: Mapping[str, Array]) -> None:
-            if audit:
-                audit.add(aligned.feeds[name].decoder, values[name], reference.labels(chunk))
+        def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
+            if not audit:
+                return None
+            audit.add(aligned.feeds[name].decoder, values[name], labels := reference.labels(chunk))
+            return labels
 
         for _ in aligned.pools(watcher=watch):
             pass
+        self._order.add(aligned.scan.file.path, aligned.by_row, aligned.sample)
         found = aligned.alignments[name]
         self._matches.append(
             (name, aligned.scan.file.path.name, str(found.matching), 100 * found.coverage)
@@ -133,7 +146,8 @@ class _Checker:
                 keys=2,
             ),
         ]
-        return Check(tables=[table for table in tables if table.rows], faults=list(self._faults))
+        faults = [*self._faults, *map(str, self._order.faults())]
+        return Check(tables=[table for table in tables if table.rows], faults=faults)
 
 
 def _meanings(decoder: Decoder) -> str:

@@ -1,7 +1,6 @@
 """`ucrg init`: a first draft of a study, from the folders that a user already has."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,10 +17,13 @@ from ucrg.io.base import PointFile
 from ucrg.io.formats import SOURCE_SUFFIXES, open_points
 from ucrg.workflow.paths import AnyPath, clouds_in, clouds_named
 from ucrg.workflow.reference import count_codes
+from ucrg.workflow.templates import filled, relative, spellings
 
 _LABEL_FIELDS = ("classification", "label", "labels", "class", "semantic_seg", "semantic", "gt")
 _CLOUD_FOLDERS = ("clouds", "plots", "calibration", "labelled", "query", "tiles", "scans")
 _NOT_SOURCES = ("training", "train", "out", "output", "results")
+# Probabilities before labels, and a tool's result before its copies of the input.
+_BEST_OUTPUTS = ("prob", "pointwise_results.npz", "final_results")
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,8 @@ def _survey(path: Path) -> _Cloud:
 class _Draft:
     base: Path
 
-    def _quoted(self, path: Path | str) -> str:
-        return json.dumps(Path(os.path.relpath(path, self.base)).as_posix(), ensure_ascii=False)
+    def _quoted(self, path: Path) -> str:
+        return json.dumps(Path(relative(path, self.base)).as_posix(), ensure_ascii=False)
 
     def classes(self, plots: Sequence[_Cloud]) -> Iterator[str]:
         codes = sum((plot.codes for plot in plots), Counter())
@@ -142,7 +144,7 @@ class _Draft:
         yield f"\n[sources.{toml_key(folder.absolute().name)}]"
         if template:
             yield f"path = {self._quoted(folder / template)}"
-            paired = {c.path: folder / _filled(template, c.path) for c in clouds}
+            paired = {c.path: filled(template, c.path, folder) for c in clouds}
         else:
             pairs = ", ".join(f"{self._quoted(c)} = {self._quoted(f)}" for c, f in paired.items())
             yield f"files = {{ {pairs} }}  # paired by their numbers of points"
@@ -150,20 +152,21 @@ class _Draft:
             yield from _reading_hints(open_points(next(filter(Path.exists, paired.values()))))
 
 
-def _filled(template: str, cloud: Path) -> str:
-    return template.replace("{name}", cloud.stem).replace("{folder}", cloud.absolute().parent.name)
-
-
 def _template(files: Sequence[Path], clouds: Sequence[Path], folder: Path) -> str | None:
-    """The pattern that finds a file for the most clouds; of equals, one with probabilities."""
-    relative = [file.relative_to(folder).as_posix() for file in files]
+    """The pattern that finds a file for the most clouds; of equals, the best output's."""
+    paths = [file.relative_to(folder).as_posix() for file in files]
     votes: Counter[str] = Counter()
     for cloud in clouds[:50]:
-        for name in {cloud.stem, cloud.stem.replace("-", "_")}:
-            own = {path.replace(name, "{name}") for path in relative if name in path}
-            parent = f"{cloud.absolute().parent.name}/"
-            votes.update(own | {t.replace(parent, "{folder}/", 1) for t in own})
-    ranked = sorted(votes, key=lambda t: (-votes[t], "prob" not in t, "{folder}" in t, len(t), t))
+        own = {
+            template
+            for name in spellings(cloud, "final_results")
+            for template in (path.replace(name, "{name}") for path in paths if name in path)
+            if name in spellings(cloud, template)
+        }
+        parent = f"{cloud.absolute().parent.name}/"
+        votes.update(own | {t.replace(parent, "{folder}/", 1) for t in own})
+    best = {t for t in votes if any(word in t for word in _BEST_OUTPUTS)}
+    ranked = sorted(votes, key=lambda t: (-votes[t], t not in best, "{folder}" in t, len(t), t))
     return ranked[0] if ranked and (votes[ranked[0]] > 1 or len(clouds) == 1) else None
 
 

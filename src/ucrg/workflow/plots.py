@@ -9,6 +9,7 @@ import numpy as np
 from ucrg.align.aligned import Aligned
 from ucrg.align.audit import Audit
 from ucrg.align.decoder import UnknownCodesError
+from ucrg.align.order_check import PlotOrder
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
@@ -70,11 +71,12 @@ def read_plots(
     """Read `clouds`: located if they are to be `measured` or `drawn`; in part if over `most`.
 
     Without `readings` these are calibration clouds: they settle how each source is read, and its
-    class mapping is checked against their labels.
+    row order and class mapping are checked against their labels.
     """
     study.refuse_shared_files(clouds)
     scans = [study.scan(cloud) for cloud in clouds]
-    layouts = [study.layouts(scan) for scan in scans]
+    layouts = [study.layouts(scan, readings or {}) for scan in scans]
+    order = None if readings else PlotOrder()
     audited = [n for n, spec in study.file.sources.items() if spec.check_mapping and not readings]
     readings = readings or study.judge(layouts)
     waiting = [study.align(scan, readings, own) for scan, own in zip(scans, layouts, strict=True)]
@@ -94,14 +96,18 @@ def read_plots(
     try:
         while waiting:
             aligned = waiting.pop(0)
-            calibrations.append(_read(study, aligned, measured or drawn, share, audits, progress))
-            file = aligned.scan.file
+            located, file = measured or drawn, aligned.scan.file
+            calibrations.append(_read(study, aligned, located, share, audits, order, progress))
             records.append(
                 Plot(cloud=str(file.path), points=file.count, sources=aligned.alignments)
             )
     except UnknownCodesError:
         _check_mappings(audits)  # Codes that are one off get the mapping that mends them.
         raise
+    if order:
+        for fault in order.faults():
+            raise fault
+        readings = order.with_smoothness(readings)
     _check_mappings(audits)
     return Plots(readings, calibrations, records)
 
@@ -117,6 +123,7 @@ def _read(
     located: bool,
     share: float,
     audits: Mapping[str, Audit],
+    order: PlotOrder | None,
     progress: Progress,
 ) -> Calibration:
     scan = aligned.scan
@@ -127,10 +134,11 @@ def _read(
     blocks = plan_blocks(scan, reference, share) if share < 1 else None
     labels: list[Array] = []
 
-    def watch(chunk: Chunk, values: Mapping[str, Array]) -> None:
+    def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
         labels.append(reference.labels(chunk))
         for name, audit in audits.items():
             audit.add(aligned.feeds[name].decoder, values[name], labels[-1])
+        return labels[-1] if order else None
 
     pools = []
     for chunk, pool in aligned.pools(located=located, watcher=watch):
@@ -146,6 +154,8 @@ def _read(
         labels[-1] = labels[-1][rows]
         progress.advance(len(chunk))
     reference.require_known_codes()
+    if order:
+        order.add(scan.file.path, aligned.by_row, aligned.sample)
     pool = Pool.join(pools)
     if pool.xyz is not None and pool.height is not None:
         pool = replace(pool, height=heights.settled(pool.xyz, pool.height))

@@ -1,6 +1,5 @@
 """A study with its paths resolved: which clouds there are, and each source's file for each."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from ucrg.align.aligned import Aligned, Feed
 from ucrg.align.decoder import Decoder, judge
+from ucrg.align.fitted_fields import naming_lost_columns
 from ucrg.align.layout import Layout, find_field, find_layout
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import Array
@@ -18,9 +18,10 @@ from ucrg.core.legend import Legend
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
 from ucrg.fusion.options import Options
-from ucrg.io.formats import open_points
+from ucrg.io.formats import CLOUD_SUFFIXES, open_points
 from ucrg.io.stored import load_record
 from ucrg.models.provenance import Provenance
+from ucrg.workflow.missing import nearest_name
 from ucrg.workflow.paths import (
     AnyPath,
     Identity,
@@ -32,6 +33,7 @@ from ucrg.workflow.paths import (
     resolve,
 )
 from ucrg.workflow.study_file import StudyFile
+from ucrg.workflow.templates import filled
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,23 @@ class Study:
 
     def clouds(self, role: str, required: bool = True) -> list[Path]:
         """The "calibration", "query" or "training" clouds."""
-        for written in getattr(self.file.clouds, role):
-            if required and not expand(self.path.parent, written):
-                raise self.fault(f"no cloud matches '{written}' in clouds.{role}. Check the path.")
-        if required and not self._clouds[role]:
+        found = self._clouds[role]
+        for written in getattr(self.file.clouds, role) if required else ():
+            path, listed = resolve(self.path.parent, written), expand(self.path.parent, written)
+            if not listed:
+                raise self.fault(
+                    f"no cloud matches '{written}' in clouds.{role}. {nearest_name(path)}"
+                )
+            # One query file among others fails alone, like any other fault in it.
+            fails_alone = role == "query" and path.suffix.lower() in CLOUD_SUFFIXES
+            if not listed[0].exists() and not (fails_alone and any(map(Path.exists, found))):
+                raise self.fault(
+                    f"'{written}' in clouds.{role} is missing: there is no such file or folder. "
+                    f"{nearest_name(path)}"
+                )
+        if required and not found:
             raise self.fault(f'it lists no {role} cloud. Add {role} = ["..."] under [clouds].')
-        return self._clouds[role]
+        return found
 
     @cached_property
     def _clouds(self) -> dict[str, list[Path]]:
@@ -97,7 +110,7 @@ class Study:
         if listed := self._listed_files[source].get(identity(cloud)):
             return listed
         if spec.path:
-            return self._filled(spec.path, cloud)
+            return filled(spec.path, cloud, self.path.parent)
         if spec.files:
             raise self.fault(f"sources.{source}.files has no entry for {cloud}. Add one.")
         return cloud
@@ -110,17 +123,6 @@ class Study:
             for name, spec in self.file.sources.items()
         }
 
-    def _filled(self, template: str, cloud: Path) -> Path:
-        """The first reading of `template` that exists. Some tools turn hyphens to underscores."""
-        names = (cloud.stem, cloud.stem.removesuffix(".copc"), cloud.stem.replace("-", "_"))
-        folders = (cloud.absolute().parent.name, os.path.relpath(cloud.parent, self.path.parent))
-        paths = [
-            resolve(self.path.parent, template.replace("{folder}", folder).replace("{name}", name))
-            for name in dict.fromkeys(names)
-            for folder in dict.fromkeys(folders)
-        ]
-        return next((path for path in paths if path.exists()), paths[0])
-
     def files_of(self, cloud: Path) -> Iterator[Path]:
         """`cloud`, and every file that is read with it."""
         yield cloud
@@ -129,7 +131,7 @@ class Study:
                 yield (path := self.source_path(name, cloud))
                 yield provenance_path(path)
             if isinstance(spec.offset, str):
-                yield self._filled(spec.offset, cloud)
+                yield filled(spec.offset, cloud, self.path.parent)
 
     def inputs(self, models: bool = True) -> Iterator[Path]:
         """Every file that the study reads, with or without its trained `models`."""
@@ -177,6 +179,8 @@ class Study:
             )
 
     def scan(self, cloud: Path) -> Scan:
+        if not cloud.exists():
+            raise UcrgError(f"{cloud}: it is missing: there is no such file. {nearest_name(cloud)}")
         return Scan.open(cloud, self.file.clouds.units)
 
     def label_field(self, scan: Scan) -> str | None:
@@ -187,8 +191,8 @@ class Study:
             bare[3] if len(bare) == 4 and not wanted.isdecimal() else find_field(scan.file, wanted)
         )
 
-    def layouts(self, scan: Scan) -> dict[str, Layout]:
-        """Open each source's file for `scan`."""
+    def layouts(self, scan: Scan, readings: Mapping[str, Reading] = {}) -> dict[str, Layout]:
+        """Open each source's file for `scan`. With `readings`, a fault names lost columns."""
         layouts = {}
         for name in self.sources:
             path, cloud = self.source_path(name, scan.file.path), scan.file
@@ -201,7 +205,8 @@ class Study:
             spec, note = self.file.sources[name], self.provenance(name, cloud.path)
             if note and note.classes != self.legend.names and not spec.classes:
                 spec = spec.updated(classes=self._by_name(name, note.classes))
-            layouts[name] = find_layout(file, spec, self.legend)
+            with naming_lost_columns(file, readings.get(name)):
+                layouts[name] = find_layout(file, spec, self.legend)
             if file is cloud and (labels := self.label_field(scan)) in layouts[name].fields:
                 raise self.fault(
                     f"source '{name}' reads '{labels}' of the cloud itself, which is the "
@@ -235,17 +240,19 @@ class Study:
         layouts: Mapping[str, Layout] | None = None,
     ) -> Aligned:
         """`scan` with its sources, in the order of `readings`."""
-        layouts, feeds = layouts or self.layouts(scan), {}
+        layouts, feeds = layouts or self.layouts(scan, readings), {}
         for name, reading in readings.items():
             decoder = Decoder(layouts[name], reading, self.file.sources[name], self.legend)
-            feeds[name] = Feed(decoder, self._offset(name, scan.file.path))
+            feeds[name] = Feed(
+                decoder, self._offset(name, scan.file.path), decoder.spec.check_order
+            )
         return Aligned(scan, feeds)
 
     def _offset(self, source: str, cloud: Path) -> Array | None:
         offset = self.file.sources[source].offset
         if not isinstance(offset, str):
             return None if offset is None else np.array(offset)
-        file = open_points(self._filled(offset, cloud))
+        file = open_points(filled(offset, cloud, self.path.parent))
         values = file.sample(list(file.fields)).ravel()
         if len(values) != 3:
             raise file.fault(f"it holds {len(values)} numbers, expected an offset: x, y and z.")
