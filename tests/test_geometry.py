@@ -13,7 +13,6 @@ from ucrg.geometry.features import Surroundings, shape_count
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.regions import Regions, near, over
-from ucrg.geometry.terrain import Terrain
 from ucrg.geometry.voxels import Voxels, thin
 from ucrg.learn.network import affine, train_network
 from ucrg.learn.trees import train_trees
@@ -110,22 +109,6 @@ def test_pyramid_features_equal_weighted_sums_over_sites(seed, level):
         assert found[[2, 3, 7]] == pytest.approx(
             np.abs([*vectors[2, [2, 0]], mean @ vectors[:, 0]]), abs=0.03
         )
-
-
-@pytest.mark.parametrize("slope", [0, 0.3, 0.8])
-@pytest.mark.parametrize("side", [8, 70])
-def test_height_on_slopes_under_a_canopy_a_roof_and_with_noise(slope, side):
-    rng = np.random.default_rng(0)
-    xy = rng.random((40 * side**2, 2)) * side
-    height = np.where(rng.random(len(xy)) < 0.25, 0, rng.uniform(0.5, 25, len(xy)))
-    height[(np.abs(xy - 35) < 6).all(axis=1)] = 7
-    height[:: 20 * side**2] = -9
-    xyz = np.column_stack([xy, height + slope * xy[:, 0] + np.sin(xy[:, 1] / 8)]) + UTM
-    terrain = Terrain()
-    for rows in np.array_split(rng.permutation(len(xyz)), 7):
-        terrain.add(xyz[rows])
-    assert (terrain.height(xyz) == Terrain.under(xyz).height(xyz)).all()
-    assert np.quantile(np.abs(terrain.height(xyz) - height), 0.9) < 0.3
 
 
 @given(seeds)

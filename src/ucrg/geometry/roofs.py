@@ -1,0 +1,99 @@
+"""Roofs and ground are both smooth patches, but a roof ends at walls that face several ways."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ucrg.core.arrays import Array
+from ucrg.core.kernels import leaf, map_spans
+from ucrg.geometry.cells import Cells, column_keys, slot_of
+from ucrg.geometry.grid import around, squares_under
+from ucrg.geometry.planes import STEEPEST
+
+_DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1), (-1, 0), (0, -1), (-1, -1), (-1, 1)])
+_LONGEST_STEP, _LONGEST_LOOK = 3, 10  # In metres: within a patch, and for the foot of a wall.
+_NOTHING, _WALL = -1, -2
+
+
+def roofs_and_ground(lowest: Array, slopes: Array) -> tuple[Array, Array]:
+    """(N,) which of the columns' `lowest` points are on a roof, and which surely on the ground.
+
+    `slopes` (N, 2) are those of the sheets that the points lie on, or NaN.
+    """
+    rows = np.flatnonzero(~np.isnan(slopes[:, 0]))
+    found = np.empty((len(rows), len(_DIRECTIONS)), np.int32)
+    cells = squares_under(lowest, 1.0)[0]
+    table = cells.slots, cells.keys, lowest, slopes, _DIRECTIONS
+    map_spans(lambda a, b: _look_around(*table, rows[a:b], found[a:b]), len(rows), 4096)
+    own, way = np.nonzero(found[:, :4] >= 0)
+    links = coo_array((np.ones(len(own), bool), (rows[own], found[own, way])), (len(lowest),) * 2)
+    patches = connected_components(links, directed=False)[1]
+
+    area, enclosed, faces_one_way = _outlines(np.floor(lowest[rows]), patches[rows], found == _WALL)
+    is_roof, is_ground = np.zeros((2, len(lowest)), bool)
+    is_roof[rows] = (enclosed > 0.15) & ~faces_one_way
+    is_ground[rows] = (enclosed < 0.05) & (area >= 12)
+
+    # What stands about as high as a roof beside it belongs to that roof.
+    cells, squares = squares_under(lowest, 2.0)
+    eaves = np.full(len(cells) + 1, np.inf)
+    np.minimum.at(eaves, squares[is_roof], lowest[is_roof, 2])
+    is_as_high = lowest[:, 2] > eaves[around(cells, 1)].min(axis=0)[squares] - 1
+    return is_as_high & ~is_ground, is_ground
+
+
+def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array, Array]:
+    """For each point, of its patch within about 70 m: the area, how much of it walls enclose (from
+    0 to 1), and whether they face one way, as a cliff does.
+    """
+    keys, pieces = column_keys(xyz, 16.0), Cells()
+    keys[:, 2] = patches
+    numbers = pieces.add(keys)
+    near = around(pieces, 4)
+
+    def total(of: Array, values: Array | None = None) -> Array:
+        return np.bincount(of, values, len(pieces) + 1)[near].sum(axis=0)
+
+    rows, ways = np.nonzero(has_wall)
+    walls, ways = numbers[rows], _DIRECTIONS[ways]
+    lengths = np.hypot(*ways.T)
+    facing = np.hypot(*(total(walls, way / lengths) for way in ways.T))
+    # The steps out from the centre to the walls add up to the area, once for each of the four
+    # axes. The walls of a pit face inwards, and count against it.
+    area, steps = total(numbers), total(walls) / 2
+    for position, way in zip(xyz.T, ways.T / lengths**2, strict=False):
+        centre = total(numbers, position) / area
+        steps += total(walls, position[rows] * way) - centre * total(walls, way)
+    return area[numbers], (steps / (4 * area))[numbers], (facing >= 0.7 * total(walls))[numbers]
+
+
+@leaf
+def _look_around(
+    slots: Array, keys: Array, xyz: Array, slopes: Array, ways: Array, rows: Array, found: Array
+) -> None:
+    """In each direction from each of `rows`, the next point of its patch, or how the patch ends.
+
+    Higher points, such as a parapet or a crown, are looked past.
+    """
+    for i in range(len(rows)):
+        n = rows[i]
+        sx, sy = slopes[n, 0], slopes[n, 1]
+        is_level = sx * sx + sy * sy < 0.5**2
+        for way in range(len(ways)):
+            found[i, way] = _NOTHING
+            for gap in range(1, _LONGEST_LOOK + 1):
+                a, b = keys[n, 0] + gap * ways[way, 0], keys[n, 1] + gap * ways[way, 1]
+                m = slots[slot_of(slots, keys, a, b, 0)]
+                if m < 0:
+                    continue
+                x, y, z = xyz[m, 0] - xyz[n, 0], xyz[m, 1] - xyz[n, 1], xyz[m, 2] - xyz[n, 2]
+                run, rise = np.sqrt(x * x + y * y), z - sx * x - sy * y
+                tolerance = 0.4 + 0.05 * run
+                if rise < -tolerance:
+                    if rise < -1.5 - 0.3 * run and (is_level or z < -STEEPEST * run):
+                        found[i, way] = _WALL
+                    break
+                if rise < tolerance and not np.isnan(slopes[m, 0]):
+                    if gap <= _LONGEST_STEP and abs(z - slopes[m, 0] * x - slopes[m, 1] * y) < 0.5:
+                        found[i, way] = m
+                    break
