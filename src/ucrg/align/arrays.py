@@ -1,17 +1,21 @@
 """Arrays from a Python caller, checked and made into a pool."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucrg.core.arrays import NO_CLASS, Array, evenly
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.axes import UP_AXES
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import MAX_CLASSES, translate
 from ucrg.core.pool import Pool
 from ucrg.core.reading import Reading, cannot_be_logits, from_logits, has_negatives
-from ucrg.geometry.spacing import looks_like_degrees
+from ucrg.geometry.scale import looks_like_degrees, sampled_rows, without_strays, wrong_scale
+from ucrg.geometry.spacing import spacing_of
+from ucrg.geometry.upright import side_that_is_up
 
 
 def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
@@ -97,7 +101,32 @@ def pool_of(
     )
 
 
-def refuse_degrees(pool: Pool) -> None:
-    """For a method that measures distances."""
-    if pool.xyz is not None and looks_like_degrees(evenly(pool.xyz, 10_000)):
-        raise UcrgError("xyz looks like longitude and latitude, expected metres. Project it first.")
+def refuse_degrees(pool: Pool, plots: Sequence[Array] = (), voxel: float | None = None) -> None:
+    """For a method that measures distances: refuse `xyz` that is not in metres with z up.
+
+    Args:
+        pool: If it has heights, its up axis is not questioned.
+        plots: Each plot's rows. By default it is one cloud.
+        voxel: The voxel size of the model that is to label it.
+    """
+    if pool.xyz is None:
+        return
+    for xyz in (pool.xyz[rows] for rows in plots) if len(plots) > 1 else [pool.xyz]:
+        sample = without_strays(xyz[sampled_rows(len(xyz))])
+        if looks_like_degrees(sample):
+            raise UcrgError(
+                "xyz looks like longitude and latitude, expected metres. Project it first."
+            )
+        if side := side_that_is_up(sample):
+            if pool.height is not None:
+                continue
+            order, signs = UP_AXES[side]
+            raise UcrgError(
+                f"xyz lies on its side: its {side} axis looks like up, expected z. Pass "
+                f"xyz[:, {list(order)}] * {list(signs)}, or pass height if it is upright after all."
+            )
+        if found := wrong_scale(sample, cache(partial(spacing_of, [xyz[:100_000]])), voxel):
+            raise UcrgError(
+                f"xyz seems to be in another unit than metres: {found}. Convert it to metres, "
+                "for example with xyz / 1000 for millimetres."
+            )

@@ -1,4 +1,4 @@
-"""How far apart a cloud's points are."""
+"""How far apart a cloud's points are, whatever duplicates and dense patches it has."""
 
 from collections.abc import Iterable
 
@@ -6,21 +6,62 @@ import numpy as np
 
 from ucrg.core.arrays import Array, evenly, finite
 from ucrg.geometry.kdtree import KDTree
+from ucrg.geometry.voxels import thin
+
+_FINEST = 1e-4  # Metres.
+_DUPLICATE = 1 / 4  # Of the spacing: points that are closer count as one.
+_STRAY_SHARE, _MOST_STRAYS = 0.02, 5_000
+_FULL_VOTE = 1_000  # Points in a cloud.
 
 
 def spacing_of(clouds: Iterable[Array]) -> float:
-    """The median distance in metres from a point to its fourth nearest; 1 if there is none."""
-    distances = [np.empty(0)]
-    for xyz in map(finite, clouds):
-        distances.append(KDTree(xyz).nearest(evenly(xyz, 10_000), k=5)[0][:, 4])
-    found = np.concatenate(distances)
-    found = found[np.isfinite(found) & (found > 0)]
-    return float(f"{max(np.median(found), 1e-4):.2g}") if len(found) else 1.0
+    """The median distance in metres from a point to its fourth nearest; 1 if there is none.
+
+    Each cloud has one vote, unless it is tiny. A tie goes to the sparser cloud.
+    """
+    distinct = (thin(xyz - xyz[0], _FINEST).xyz for xyz in map(finite, clouds) if len(xyz))
+    votes = [(_spacing(xyz), min(len(xyz), _FULL_VOTE)) for xyz in distinct if len(xyz) > 4]
+    if not votes:
+        return 1.0
+    spacings, weights = np.transpose(votes)
+    return float(f"{max(-_weighted_median(-spacings, weights), _FINEST):.2g}")
 
 
-def looks_like_degrees(xyz: Array) -> bool:
-    """Longitude and latitude pass for metres only by making the cloud a needle."""
-    if len(xyz := finite(xyz)) < 100 or (np.abs(xyz[:, :2]) > (360, 90)).any():
-        return False
-    east, north, up = np.ptp(xyz, axis=0)
-    return bool(0 < max(east, north) < min(up / 500, 0.1))
+def points_per_voxel(clouds: Iterable[Array], spacing: float, voxel: float) -> float:
+    """The mean over occupied voxels, without duplicates and dense patches."""
+    counts = np.concatenate([thin(_merged(xyz, spacing), voxel).counts for xyz in clouds])
+    return float(counts[counts <= 8 * np.median(counts)].mean())
+
+
+def _spacing(xyz: Array) -> float:
+    """What counts as a duplicate depends on the spacing, so approach it from above."""
+    strays = min(_STRAY_SHARE * len(xyz), _MOST_STRAYS)
+    spacing = float(np.ptp(xyz, axis=0).max() / len(xyz) ** (1 / 3)) * 4
+    while spacing > _FINEST:
+        points = _merged(xyz, spacing)
+        if len(points) <= max(2 * strays, 4):
+            spacing /= 3
+            continue
+        gaps = np.sort(KDTree(points).nearest(evenly(points, 10_000), k=5)[0][:, 4])
+        found = _typical(gaps[: round(len(gaps) * (1 - strays / len(points)))])
+        if found > 0.7 * spacing:
+            return found
+        spacing = found
+    return spacing
+
+
+def _typical(gaps: Array) -> float:
+    """The median; or, if a dense patch has drawn that far down, the median outside the patch."""
+    over_most_of_the_area = _weighted_median(gaps, gaps**2)
+    overall, outside = np.median(gaps), np.median(gaps[gaps > 0.45 * over_most_of_the_area])
+    return float(overall if overall > 0.7 * outside else outside)
+
+
+def _merged(xyz: Array, spacing: float) -> Array:
+    """Near-duplicates as one point. The second grid joins those that a face of the first split."""
+    size = _DUPLICATE * spacing
+    return thin(thin(xyz, size).xyz + size / 2, size).xyz
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

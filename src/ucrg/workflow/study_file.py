@@ -4,15 +4,24 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    StrictInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ucrg.align.presets import PRESETS
 from ucrg.align.spec import FieldName, OneOrMore, SourceSpec, meaning_of
+from ucrg.align.stated import Stated
+from ucrg.core.axes import UP_AXES
 from ucrg.core.errors import UcrgError, listing, require_choice
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record, problems
 from ucrg.fusion.options import Options
-from ucrg.io.units import METRES_PER, Units
+from ucrg.io.units import METRES_PER, unit_name
 from ucrg.models.recipe import KINDS, Recipe, Settings
 
 Paths = Annotated[tuple[str, ...], OneOrMore]
@@ -40,7 +49,8 @@ class Clouds(Record):
     ignore: Codes = ()
     score_query: bool = True
     height_field: FieldName | None = None
-    unit: Literal["metre", "foot", "us-survey-foot"] | None = None
+    unit: str | dict[str, str] | None = None
+    up: str | dict[str, str] | None = None
     protocol: Literal["fixed", "leave-one-plot"] = "fixed"
     tiled: bool = False
 
@@ -51,9 +61,23 @@ class Clouds(Record):
             require_choice("data set", preset, DATA_SETS)
         return preset
 
+    @field_validator("unit", "up")
+    @classmethod
+    def _holds_known_words(cls, setting: Any, info: ValidationInfo) -> Any:
+        def known(written: str) -> str:
+            if info.field_name == "unit":
+                require_choice("unit", word := unit_name(written), METRES_PER)
+            else:
+                require_choice("axis", word := written.lower().removeprefix("+"), UP_AXES)
+            return word
+
+        if isinstance(setting, dict):
+            return {pattern: known(written) for pattern, written in setting.items()}
+        return None if setting is None else known(setting)
+
     @property
-    def units(self) -> Units | None:
-        return None if self.unit is None else Units(METRES_PER[self.unit], METRES_PER[self.unit])
+    def units(self) -> Stated:
+        return Stated(self.unit, self.up)
 
 
 class Source(SourceSpec, Settings):

@@ -18,7 +18,7 @@ from ucrg.fusion.gate import Setting
 from ucrg.fusion.tuning import tune
 from ucrg.geometry.features import usable_levels
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.spacing import spacing_of
+from ucrg.geometry.spacing import points_per_voxel, spacing_of
 from ucrg.geometry.voxels import thin
 from ucrg.learn.examples import draw
 
@@ -128,9 +128,9 @@ def _scales(calibration: Calibration) -> Scales | None:
     if (xyz := calibration.pool.xyz) is None:
         return None
     plots = [xyz[rows] for rows in calibration.rows_by_plot()]
-    voxel = 2 * spacing_of(plots)
-    counts = np.concatenate([thin(plot, voxel).counts for plot in plots])
-    crowded = max(8 * counts.mean(), np.quantile(counts, 0.999))
+    spacing = spacing_of(plots)
+    voxel = 2 * spacing
+    crowded = 9 * points_per_voxel(plots, spacing, voxel)
     return Scales(voxel=voxel, crowded=crowded, shape_levels=usable_levels(plots, voxel, LEVELS))
 
 
