@@ -113,10 +113,21 @@ def test_duplicates_and_dense_patches_do_not_set_autos_scales(fault):
     assert found.crowded == pytest.approx(clean.crowded, rel=0.25)
 
 
+def test_a_dense_patch_does_not_outvote_the_rest_of_a_plot():
+    made = plot(0)
+    extra = repeated_patch(made.xyz)
+    xyz = np.vstack([made.xyz, jittered(made.xyz[extra], 0.05)])
+    wrong = np.eye(4)[(made.labels[extra] + 1) % 4]
+    scores = {name: np.vstack([q, wrong]) for name, q in made.scores.items()}
+    found = ucrg.fit(scores, np.append(made.labels, made.labels[extra]), xyz=xyz)
+    clean = ucrg.fit(made.scores, made.labels, xyz=made.xyz)
+    assert found.reliability == pytest.approx(clean.reliability, abs=0.05)
+
+
 def test_spacing_of_an_even_cloud_is_the_median_distance_to_the_fourth_neighbour():
     xyz = uniform([30, 30, 0.1], 2000)
     naive = np.median(np.sort(np.linalg.norm(xyz[:, None] - xyz, axis=2))[:, 4])
-    assert spacing_of([xyz]) == pytest.approx(naive, rel=0.06)
+    assert spacing_of([xyz]) == pytest.approx(naive, rel=0.05)
 
 
 def test_one_dense_plot_or_scattered_noise_does_not_set_the_spacing():

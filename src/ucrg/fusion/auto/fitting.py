@@ -18,7 +18,7 @@ from ucrg.fusion.gate import Setting
 from ucrg.fusion.tuning import tune
 from ucrg.geometry.features import usable_levels
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.spacing import points_per_voxel, spacing_of
+from ucrg.geometry.spacing import evened, points_per_voxel, spacing_of
 from ucrg.geometry.voxels import thin
 from ucrg.learn.examples import draw
 
@@ -71,8 +71,10 @@ def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Au
     if (calibration.labels == NO_CLASS).all():
         raise UcrgError("no labelled calibration point has coordinates. Use the method tuned.")
 
-    auto = _gates(calibration, grid, seed)
     if scales := _scales(calibration):
+        calibration = _evened(calibration, scales.voxel)
+    auto = _gates(calibration, grid, seed)
+    if scales:
         auto = auto.updated(scales=scales, smoothing=_SMOOTHINGS[0])
     examples = _examples(calibration, auto, seed)
     if scales:
@@ -132,6 +134,17 @@ def _scales(calibration: Calibration) -> Scales | None:
     voxel = 2 * spacing
     crowded = 9 * points_per_voxel(plots, spacing, voxel)
     return Scales(voxel=voxel, crowded=crowded, shape_levels=usable_levels(plots, voxel, LEVELS))
+
+
+def _evened(calibration: Calibration, voxel: float) -> Calibration:
+    """With dense patches thinned, since their points would outvote the rest of a plot."""
+    assert calibration.pool.xyz is not None
+    kept = np.ones(len(calibration.labels), bool)
+    for rows in calibration.rows_by_plot():
+        kept[rows] = evened(calibration.pool.xyz[rows], voxel)
+    if kept.all() or (calibration.labels[kept] == NO_CLASS).all():
+        return calibration
+    return calibration.take(np.flatnonzero(kept))
 
 
 def _examples(calibration: Calibration, auto: Auto, seed: int) -> _Examples:
