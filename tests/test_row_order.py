@@ -27,7 +27,7 @@ from support import (
 import ucrg
 from ucrg.align.order import is_misordered
 from ucrg.align.plot_order import measure_smoothness, misordered_plots
-from ucrg.align.row_sample import RowSample
+from ucrg.align.row_sample import RowSample, sampled_rows
 from ucrg.workflow.reference import Reference
 from ucrg.workflow.study import Study
 
@@ -151,9 +151,30 @@ def test_a_cloud_in_degrees_is_labelled_by_the_gate(survey, out, tmp_path, relie
     assert ucrg.run(survey, out, "shared", report=False).clouds[0].no_prediction == 0
 
 
+def test_arrays_with_coordinates_are_checked_too():
+    known, asked = scanned(0), scanned(1)
+    model = ucrg.fit(known.scores, known.labels, "shared", xyz=known.xyz)
+    expected, sorted_xyz = (
+        model.predict(asked.scores, asked.xyz),
+        asked.xyz[asked.xyz[:, 0].argsort()],
+    )
+    with pytest.raises(ucrg.UcrgError, match="scores of a, b are not in the order of xyz"):
+        model.predict(asked.scores, sorted_xyz)
+    assert (model.predict(asked.scores, sorted_xyz, check_order=False) == expected).all()
+    rows = np.argsort(known.xyz[:, 0])
+    with pytest.raises(ucrg.UcrgError, match="not in the order of xyz"):
+        ucrg.fit(known.scores, known.labels[rows], "shared", xyz=known.xyz[rows])
+
+
+def sample_of(xyz, votes, labels=None):
+    rows = sampled_rows(len(xyz))
+    known = {} if labels is None else dict.fromkeys(votes, labels[rows])
+    return RowSample(xyz[rows], {source: own[rows] for source, own in votes.items()}, known)
+
+
 def sample(made, rows=slice(None)):
     votes = {name: q.argmax(axis=1).astype("u1")[rows] for name, q in made.scores.items()}
-    return RowSample.of(made.xyz[rows], votes, made.labels.astype("u1")[rows])
+    return sample_of(made.xyz[rows], votes, made.labels.astype("u1")[rows])
 
 
 def right_orders(xyz, labels):
@@ -209,11 +230,11 @@ def real(pool):
 )
 def test_real_sources_pass_in_the_right_order_and_in_no_other(pool):
     for calibration, (xyz, votes, labels) in permutations(real(pool)[:2]):
-        fitted = {name: measure_smoothness([RowSample.of(*calibration)], name) for name in votes}
+        fitted = {name: measure_smoothness([sample_of(*calibration)], name) for name in votes}
         for rows in right_orders(xyz, labels):
-            own = RowSample.of(xyz[rows], {n: v[rows] for n, v in votes.items()}, labels[rows])
+            own = sample_of(xyz[rows], {n: v[rows] for n, v in votes.items()}, labels[rows])
             assert [n for n in votes if is_misordered(own, n, fitted[n])] == []
             assert [n for n in votes if misordered_plots([own], n)] == []
         for kind in SORT_KEYS:
-            wrong = RowSample.of(xyz[order_of(kind, xyz, labels)], votes)
+            wrong = sample_of(xyz[order_of(kind, xyz, labels)], votes)
             assert any(is_misordered(wrong, name, fitted[name]) for name in votes), kind

@@ -136,5 +136,6 @@ def test_a_source_that_was_trained_on_a_plot_is_named(seen_plots, others, suspec
 
 @pytest.mark.parametrize("job", ["run", "fit", "compare"])
 def test_every_command_that_fits_passes_the_suspicion_on(study, out, tmp_path, job):
-    np.save(tmp_path / "a/cal.npy", np.eye(4)[CAL.labels])
+    for seed, name in enumerate(("cal", "q1", "q2")):
+        np.save(tmp_path / f"a/{name}.npy", np.eye(4)[plot(seed).labels])
     assert "probably trained on it" in command(job, study, "-o", out, *SHARED).stdout

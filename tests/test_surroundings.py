@@ -28,7 +28,7 @@ def test_a_name_that_is_not_utf8_goes_through_every_command(study, out, tmp_path
         ("compare", study, "-o", tmp_path / "compared", "--leave-one-plot", *SHARED),
         ("train", study, cloud, "-o", tmp_path / "m", "--steps", 2),
         ("predict", tmp_path / "m", cloud, "-o", tmp_path / "predicted"),
-        ("init", tmp_path, "-o", tmp_path / "draft.toml"),
+        ("init", tmp_path, "--source", tmp_path / "a", "-o", tmp_path / "draft.toml"),
         ("check", tmp_path / "draft.toml"),
     ):
         result = command(*arguments)

@@ -101,7 +101,7 @@ def pool_of(
     )
 
 
-def refuse_degrees(pool: Pool, plots: Sequence[Array] = (), voxel: float | None = None) -> None:
+def require_metric(pool: Pool, plots: Sequence[Array] = (), voxel: float | None = None) -> None:
     """For a method that measures distances: refuse `xyz` that is not in metres with z up.
 
     Args:

@@ -32,7 +32,7 @@ class Matcher:
         self._strays = 0
         if layout.axes and not self._own:
             self._source = Located(layout.file, layout.axes, cloud.units)
-            self._shift = None if offset is None else offset * self._source.units.scale
+            self._shift = None if offset is None else self._source.units.in_metres(offset)
             if layout.file.count == cloud.file.count:
                 heads = cloud.first_points(), self._source.first_points()
                 self._order = find_row_order(*heads, self._shift)

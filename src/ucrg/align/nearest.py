@@ -25,7 +25,9 @@ class Nearest:
         shift: Array | None,
         reach: float | None,
     ) -> None:
-        cloud.require_metric(f"matching it to {source.file.path.name}, whose rows differ,")
+        cloud.require_metric(
+            f"matching it to {source.file.path.name}, whose rows differ,", upright=False
+        )
         self._source = source
         xyz, values = _distinct_points(source, layout)
         self._values = np.vstack([values, np.full(values.shape[1], np.nan, np.float32)])

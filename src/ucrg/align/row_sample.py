@@ -62,13 +62,6 @@ class RowSample:
     votes: Mapping[str, Array]
     labels: Mapping[str, Array] = field(default_factory=dict)
 
-    @staticmethod
-    def of(xyz: Array, votes: Mapping[str, Array], labels: Array | None = None) -> "RowSample":
-        """From a whole cloud's arrays."""
-        rows = sampled_rows(len(xyz))
-        known = {} if labels is None else dict.fromkeys(votes, labels[rows])
-        return RowSample(xyz[rows], {source: own[rows] for source, own in votes.items()}, known)
-
     def __len__(self) -> int:
         return len(self.xyz)
 

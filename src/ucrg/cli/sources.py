@@ -65,6 +65,7 @@ def predict(
     unit: Annotated[
         str | None, Option(help="Such as foot or millimetre, for clouds with no CRS.")
     ] = None,
+    up: Annotated[str | None, Option(help="The axis that points up, if it is not z.")] = None,
     workers: o.Workers = 1,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,

@@ -51,6 +51,11 @@ class LocalRule(Protocol):
     def reach(self) -> float: ...
 
     @property
+    def voxel(self) -> float | None:
+        """The edge in metres of the finest voxels that it works on, if any."""
+        ...
+
+    @property
     def needs_height(self) -> bool: ...
 
     def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:

@@ -35,6 +35,11 @@ class Fuser(Record):
         """Metres within which other points affect a point's label; 0 if none does."""
         return 0.0
 
+    @property
+    def voxel(self) -> float | None:
+        """The edge in metres of the finest voxels that it works on, if any."""
+        return None
+
     def among(self, pools: Iterable[Pool]) -> Decider:
         """A `decide` for any part of a cloud that is given in pieces, as `pools`.
 

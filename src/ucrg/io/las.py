@@ -18,7 +18,7 @@ from ucrg.io.las_count import check_chunks, check_last_chunk, points_held
 from ucrg.io.las_envelope import EXTRA_BYTES, Envelope
 from ucrg.io.las_extra import ExtraField, extra_fields
 from ucrg.io.records import read_records
-from ucrg.io.units import Units, units_of_records
+from ucrg.io.units import Units, geokeys, units_of_records
 
 
 class LasChunk(Chunk):
@@ -97,9 +97,7 @@ class LasFile(CloudFile):
     def units(self) -> Units | None:
         """From the WKT record or the GeoTIFF keys, whichever the header prefers."""
         wkt = self.envelope.projection(self.path, 2112).decode(errors="replace").strip("\0 \n")
-        raw = self.envelope.projection(self.path, 34735)
-        entries = np.frombuffer(raw, "<u2", len(raw) // 8 * 4).reshape(-1, 4)[1:].tolist()
-        keys = {key: value for key, location, _, value in entries if location == 0}
+        keys = geokeys(*(self.envelope.projection(self.path, number) for number in (34735, 34736)))
         return units_of_records(wkt, keys, prefers_wkt=self.header.global_encoding.wkt)
 
     @property

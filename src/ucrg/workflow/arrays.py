@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ucrg.align.array_order import with_checked_order
 from ucrg.align.arrays import (
     arrays_of,
     class_indices,
     judge_arrays,
     numbers,
     pool_of,
-    refuse_degrees,
+    require_metric,
 )
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.calibration import Calibration
@@ -33,6 +34,7 @@ def fit(
     plots: ArrayLike | None = None,
     height: ArrayLike | None = None,
     classes: Sequence[str] | None = None,
+    check_order: bool = True,
     **options: Any,
 ) -> Model:
     """Learn from labelled points how far to trust each source.
@@ -46,6 +48,7 @@ def fit(
         plots: (N,) a number or name for each point's plot. By default there is one plot.
         height: (N,) metres above ground. By default it is computed from `xyz`, plot by plot.
         classes: The K class names.
+        check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         **options: Any key of a study's `[fusion]` table, such as `refine=True`.
     """
     chosen = Options().but(method=method, **options)
@@ -57,10 +60,12 @@ def fit(
     calibration = Calibration(pool, labels, _plot_numbers(plots, len(pool)))
 
     if chosen.uses_geometry:
-        refuse_degrees(pool)
+        require_metric(pool, calibration.rows_by_plot())
         calibration = replace(calibration, pool=replace(pool, height=_heights(calibration)))
     if chosen.refines and calibration.pool.height is None:
         raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
+    if check_order:
+        readings = with_checked_order(calibration, readings)
     names = tuple(map(str, range(class_count) if classes is None else classes))
     return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))
 

@@ -14,7 +14,9 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
 from ucrg.io.base import Chunk
+from ucrg.workflow.passed_over import warn_of_passed_over_in
 from ucrg.workflow.paths import AnyPath
+from ucrg.workflow.plots import FOR_DEGREES
 from ucrg.workflow.progress import SILENT, Progress
 from ucrg.workflow.reference import Reference
 from ucrg.workflow.study import Study
@@ -28,6 +30,7 @@ class Check(Record):
 def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
     """Read every cloud with every source, and collect all faults instead of stopping at one."""
     opened = Study.open(study)
+    warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
     checker = _Checker(opened)
     clouds = {role: opened.clouds(role, required=False) for role in ("calibration", "query")}
     for role, listed in clouds.items():
@@ -72,6 +75,9 @@ class _Checker:
                     reference.labels(chunk)
             if role == "calibration":
                 reference.require_known_codes()
+                reference.require_independent()
+            if self._study.options.uses_geometry:
+                scan.require_metric("this method", FOR_DEGREES)
             labels = reference.why_not_scored or f"in '{reference.field}'"
             self._clouds.append((cloud.name, role, scan.file.count, str(scan.units), labels))
         except UcrgError as error:

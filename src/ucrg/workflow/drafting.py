@@ -1,6 +1,7 @@
 """`ucrg init`: a first draft of a study, from the folders that a user already has."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -113,7 +114,9 @@ class _Draft:
     base: Path
 
     def _quoted(self, path: Path) -> str:
-        return json.dumps(Path(relative(path, self.base)).as_posix(), ensure_ascii=False)
+        """TOML cannot hold bytes that are not UTF-8, so a wildcard stands for each."""
+        written = re.sub(r"[\ud800-\udfff]", "?", Path(relative(path, self.base)).as_posix())
+        return json.dumps(written, ensure_ascii=False)
 
     def classes(self, plots: Sequence[_Cloud]) -> Iterator[str]:
         codes = sum((plot.codes for plot in plots), Counter())

@@ -25,6 +25,10 @@ class FusionRule:
         return self.model.fusion.fuser.reach
 
     @property
+    def voxel(self) -> float | None:
+        return self.model.fusion.fuser.voxel
+
+    @property
     def needs_height(self) -> bool:
         return self.model.fusion.needs_height
 

@@ -101,7 +101,7 @@ class Labelling(Job):
         largest = max(codes[0] for codes in legend.classes.values())
         check_writable(scan.file, task.output.suffix.lower(), self.output.columns(legend), largest)
         if self.rule.needs_height:
-            scan.require_metric("this model", FOR_DEGREES)
+            scan.require_metric("this model", FOR_DEGREES, self.rule.voxel)
         heights = Heights(scan, self.study.file.clouds.height_field, self.rule.needs_height)
         return self.study.align(scan, self.model.sources), heights
 

@@ -118,6 +118,7 @@ class SourceMaker:
                 weight=spec.weight,
                 classes=spec.classes,
                 check_mapping=spec.check_mapping and spec.model not in KINDS,
+                check_order=False,
             )
         return Study(study.path, study.file.updated(sources=sources))
 

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from ucrg._version import __version__
-from ucrg.align.arrays import pool_of, refuse_degrees
+from ucrg.align.array_order import check_row_order
+from ucrg.align.arrays import pool_of, require_metric
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import listing
@@ -66,6 +67,8 @@ class Model(Record):
         scores: Mapping[str, ArrayLike],
         xyz: ArrayLike | None = None,
         height: ArrayLike | None = None,
+        *,
+        check_order: bool = True,
     ) -> Array:
         """(N,) uint8 class indices for one cloud; 255 where every source abstains.
 
@@ -73,24 +76,33 @@ class Model(Record):
             scores: Each source's (N, K) scores or (N,) labels, of the kind it was fitted on.
             xyz: (N, 3) coordinates in metres. Needed if they were given to `fit` and it used them.
             height: (N,) metres above ground. By default it is computed from `xyz`.
+            check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         """
-        return self.fusion.label(self._pool(scores, xyz, height))
+        return self.fusion.label(self._pool(scores, xyz, height, check_order))
 
     def decide(
         self,
         scores: Mapping[str, ArrayLike],
         xyz: ArrayLike | None = None,
         height: ArrayLike | None = None,
+        *,
+        check_order: bool = True,
     ) -> Decision:
         """As `predict`, with each point's confidence and fused scores."""
-        return self.fusion.decide(self._pool(scores, xyz, height))
+        return self.fusion.decide(self._pool(scores, xyz, height, check_order))
 
     def _pool(
-        self, scores: Mapping[str, ArrayLike], xyz: ArrayLike | None, height: ArrayLike | None
+        self,
+        scores: Mapping[str, ArrayLike],
+        xyz: ArrayLike | None,
+        height: ArrayLike | None,
+        check_order: bool,
     ) -> Pool:
         pool = pool_of(scores, self.sources, len(self.classes), xyz, height)
         if self.fusion.needs_height:
-            refuse_degrees(pool)
+            require_metric(pool, voxel=self.fusion.fuser.voxel)
+        if check_order:
+            check_row_order(pool, self.sources)
         return pool
 
     def explain(self) -> Explanation:

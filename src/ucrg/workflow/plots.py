@@ -154,6 +154,7 @@ def _read(
         labels[-1] = labels[-1][rows]
         progress.advance(len(chunk))
     reference.require_known_codes()
+    reference.require_independent()
     if order:
         order.add(scan.file.path, aligned.by_row, aligned.sample)
     pool = Pool.join(pools)

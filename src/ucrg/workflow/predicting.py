@@ -48,7 +48,7 @@ class Predicting(Job):
     @property
     def fingerprint(self) -> str:
         weights = [array.tobytes() for _, array in sorted(self.trained.weights.items())]
-        keys = self.keys.unit, self.keys.height_field, self.keys.tiled, self.noise_codes
+        keys = self.keys.units, self.keys.height_field, self.keys.tiled, self.noise_codes
         return digest(self.trained.card.to_json(), weights, keys)
 
     def files_of(self, cloud: Path) -> Iterable[Path]:
@@ -91,6 +91,7 @@ class Predicting(Job):
 
     def _open(self, task: Task) -> tuple[Scan, Stream, Heights]:
         scan = Scan.open(task.cloud, self.keys.units)
+        scan.require_metric("this model", voxel=self.rule.voxel)
         heights = Heights(scan, self.keys.height_field, self.rule.needs_height)
         noise = Noise(scan.file, self.noise_codes)
         return scan, model_inputs(scan, noise, self.trained.card.recipe.fields), heights
@@ -104,13 +105,14 @@ def predict(
     tiled: bool = False,
     height_field: str | None = None,
     unit: str | None = None,
+    up: str | None = None,
     workers: int = 1,
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Outcome:
     """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
-    keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit)
+    keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit, up=up)
     where = Where(workers, scheduler)
     passed_over = warn_of_passed_over(Path(), clouds, progress)
     paths, root = [where.path(cloud) for cloud in clouds_named(clouds)], where.path(out)

@@ -28,8 +28,8 @@ _STRAY_SHARE = 0.01  # Of the largest patch's points.
 
 def bounding_box(scan: Scan) -> Array | None:
     """(2, 2) the least and greatest x and y in metres: from the header if that can be believed."""
-    if (stated := scan.file.bounds) is not None and scan.file.count:
-        box = (stated * scan.units.scale)[:, :2]
+    if (stated := scan.bounds) is not None and scan.file.count:
+        box = stated[:, :2]
         if over(finite(scan.first_points()), box, 0.1).all():
             return box
     box = np.array([[np.inf] * 2, [-np.inf] * 2])

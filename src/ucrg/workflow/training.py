@@ -64,7 +64,7 @@ def train(
 
 def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:
     """Of everything that training depends on."""
-    keys = study.file.clouds.model_dump(include={"label_field", "height_field", "unit"})
+    keys = study.file.clouds.model_dump(include={"label_field", "height_field", "unit", "up"})
     return digest(recipe.model_dump_json(), study.legend.model_dump_json(), keys, stamp(clouds))
 
 
@@ -119,7 +119,6 @@ def train_source(
 
 def model_inputs(scan: Scan, noise: Noise, fields: Sequence[str]) -> Stream:
     """Each chunk of `scan` with its coordinates and the `fields` that a model takes."""
-    scan.require_metric("a model")
     names = [field_named(scan.file, name, "the model's input") for name in fields]
     return (
         (chunk, noise.hide(chunk, scan.xyz(chunk)), chunk.matrix(names, np.float32))
@@ -130,6 +129,7 @@ def model_inputs(scan: Scan, noise: Noise, fields: Sequence[str]) -> Stream:
 def _read(
     study: Study, scan: Scan, recipe: Recipe, share: float, progress: Progress
 ) -> tuple[Labelled, SeenCloud]:
+    scan.require_metric("a model")
     reference, marker = Reference(study, scan), Marker()
     if reference.field in [field_named(scan.file, name, "fields") for name in recipe.fields]:
         raise scan.file.fault(f"'{reference.field}' holds its labels, so it cannot be an input.")

@@ -84,6 +84,10 @@ class Auto(Fuser):
         voxel = self.scales.voxel
         return Pyramid.reach(voxel, LEVELS) + bool(self.correction) * Doubts.reach(voxel) + voxel
 
+    @property
+    def voxel(self) -> float | None:
+        return self.scales.voxel if self.scales else None
+
     def gated(self, pool: Pool) -> Array:
         """(N, K) the gates' mean scores."""
         first, *others = (gate.decide(pool).scores for gate in self.gates)

@@ -42,6 +42,10 @@ class NetworkRule:
         return NetworkRule(form, network.eval())
 
     @property
+    def voxel(self) -> float:
+        return self.form.voxel
+
+    @property
     def needs_height(self) -> bool:
         return self.form.needs_height
 

@@ -1,0 +1,46 @@
+"""The check of row order, for arrays that come with coordinates."""
+
+from collections.abc import Mapping, Sequence
+
+from ucrg.align.order import is_misordered
+from ucrg.align.plot_order import measure_smoothness, misordered_plots
+from ucrg.align.row_sample import RowSample, sampled_rows
+from ucrg.core.arrays import Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.errors import UcrgError, listing
+from ucrg.core.pool import Pool
+from ucrg.core.reading import Reading
+
+
+def with_checked_order(
+    calibration: Calibration, readings: Mapping[str, Reading]
+) -> dict[str, Reading]:
+    """The `readings`, with what it takes to check other clouds later."""
+    pool, labels = calibration.pool, calibration.labels
+    if pool.xyz is None:
+        return dict(readings)
+    sampled = (rows[sampled_rows(len(rows))] for rows in calibration.rows_by_plot())
+    plots = [_sample(pool.take(rows), labels[rows]) for rows in sampled]
+    _refuse([name for name in readings if misordered_plots(plots, name)])
+    return {n: own.updated(smoothness=measure_smoothness(plots, n)) for n, own in readings.items()}
+
+
+def check_row_order(pool: Pool, readings: Mapping[str, Reading]) -> None:
+    if pool.xyz is not None and len(pool):
+        sample = _sample(pool.take(sampled_rows(len(pool))), None)
+        _refuse([n for n, own in readings.items() if is_misordered(sample, n, own.smoothness)])
+
+
+def _sample(pool: Pool, labels: Array | None) -> RowSample:
+    assert pool.xyz is not None
+    known = {} if labels is None else dict.fromkeys(pool.sources, labels)
+    return RowSample(pool.xyz, dict(zip(pool.sources, pool.votes, strict=True)), known)
+
+
+def _refuse(sources: Sequence[str]) -> None:
+    if sources:
+        raise UcrgError(
+            f"the scores of {listing(sources)} are not in the order of xyz: neighbouring points "
+            "get the same class hardly more often than distant ones. Sort both alike, or if the "
+            "order is right, pass check_order=False."
+        )
