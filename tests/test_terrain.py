@@ -112,6 +112,32 @@ def test_a_flat_roof_of_60_m_is_not_ground(centre, turn, degrees, height, densit
     assert errors(points, ground, rng)[roof].max() < height / 2
 
 
+def test_noise_under_crowns_and_roofs_is_passed_over_too():
+    rng = np.random.default_rng(0)
+    points = stand(rng, 60, 20, 0.4)
+    hidden = (np.abs(points[:, :2] - (30, 52)) < 10).all(axis=1)
+    points[hidden, 2] = rng.uniform(6, 15, hidden.sum())
+    noise = NOISE["1% deep"](rng, 60, len(points))
+    assert np.quantile(errors(points, hillside(5, 0), rng, noise), 0.99) < 0.5
+
+
+def test_a_bridge_is_not_ground_though_it_joins_the_banks():
+    rng = np.random.default_rng(0)
+    points = stand(rng, 120, 5, 1)
+
+    def ground(xy):
+        return np.clip(0.5 * np.abs(xy[:, 0] - 60) - 20, -8, 0)
+
+    deck = np.abs(points[:, 1] - 60) < 3
+    points[deck, 2] = -ground(points[deck, :2])
+    assert errors(points, ground, rng)[points[:, 2] == 8].max() < 1
+
+
+def test_points_ten_metres_apart_are_not_strays():
+    rng = np.random.default_rng(0)
+    assert np.quantile(errors(stand(rng, 600, 0.01, 1), hillside(10, 0), rng), 0.9) < 0.3
+
+
 def test_the_top_of_a_cliff_is_ground():
     rng = np.random.default_rng(0)
     points = stand(rng, 120, 5, 0.5)

@@ -15,18 +15,20 @@ def squares_under(xyz: Array, size: float) -> tuple[Cells, Array]:
     return cells, cells.add(column_keys(xyz, size))
 
 
-def around(cells: Cells, radius: int, up: int = 0) -> Array:
-    """(K, cells) the numbers of those within `radius` of each cell, `up` levels higher; or -1."""
-    steps = range(-radius, radius + 1)
-    return np.array([cells.find(cells.keys + step) for step in product(steps, steps, [up])])
+def around(cells: Cells, radius: int, up: int = 0, of: Array | None = None) -> Array:
+    """(K, cells) the numbers of those within `radius` of each cell, `up` levels higher; or -1.
+
+    `of` names the cells, if not all.
+    """
+    steps, keys = range(-radius, radius + 1), cells.keys if of is None else cells.keys[of]
+    return np.array([cells.find(keys + step) for step in product(steps, steps, [up])])
 
 
-def counts_around(xyz: Array, size: float, radius: int) -> Array:
-    """(N,) how many points lie in the squares within `radius` squares of each point's own."""
+def counts_around(xyz: Array, size: float, radius: int, counted: Array | None = None) -> Array:
+    """(N,) how many points, of those `counted`, lie within `radius` squares of each point's own."""
     cells, squares = squares_under(xyz, size)
-    return np.bincount(squares, minlength=len(cells) + 1)[around(cells, radius)].sum(axis=0)[
-        squares
-    ]
+    counts = np.bincount(squares, counted, len(cells) + 1)
+    return counts[around(cells, radius)].sum(axis=0)[squares]
 
 
 @kernel

@@ -19,56 +19,106 @@ _LARGEST_CROWN = 700  # Square metres.
 
 def lowest_real(columns: Columns) -> tuple[Array, Array]:
     """For each column, its lowest row that is not noise, or -1; and its sheet's slopes, or NaN."""
-    xyz, ends = columns.xyz, columns.starts[1:]
-    first, slopes = columns.starts[:-1].copy(), np.full((len(ends), 2), np.nan)
-    places, feet = xyz.take(first, axis=0), _stem_feet(columns)
-
-    def sift(cells: Cells, squares: Array, size: float, rows: Array, depth: float) -> bool:
-        """Pass over what lies under the sheets through `rows`; return whether anything did."""
-        z = np.where((rows >= 0) & (rows < ends), xyz[:, 2].take(rows, mode="clip"), np.inf)
-        chosen = lowest_in_each(squares, z, len(cells))
-        seeds = np.column_stack([xyz[:, :2].take(rows[chosen], axis=0, mode="clip"), z[chosen]])
-        sheets = Sheets.through(cells, size, seeds)
-        if rows is first:
-            new = sheets.holds_seed & np.isnan(slopes[chosen, 0]) & (size <= 4)
-            slopes[chosen[new]] = sheets.planes[new, 1:]
-        sure = sheets.pit_depth if rows is first else np.full(len(cells), depth)
-        # The underside of a crown can pass for a rough sheet.
-        is_rough = (sheets.share < 0.6) | (size > 1)
-        spared = is_rough[squares] & (feet < sheets.planes[squares, 0] - 4)
-        before = first.copy()
-        _pass_over(xyz, first, ends, squares, spared, cells.keys, size, sheets.planes, depth, sure)
-        slopes[first > before] = np.nan
-        return bool((first > before).any())
-
+    sieve = _Sieve(columns)
     for size in (1.0, 2.0, 4.0, 8.0):
-        grid = *squares_under(places, size), size
+        sieve.use_squares(size)
         # Where noise is in most columns, only their denser points show the ground.
-        if size <= 2 and (columns.layers > first).any():
-            sift(*grid, columns.layers, size / 4)
+        if size <= 2:
+            sieve.under_sheets_of(columns.layers, size / 4)
         if size == 1:
-            sift(*grid, _backed(xyz, first, ends), 1.5)
+            sieve.under_sheets_of(_backed(columns.xyz, sieve.first, columns.starts[1:]), 1.5)
+        has_sheet = sieve.under_sheets_of_the_lowest()
+    for _ in range(2):  # Under a closed canopy, noise may be nearly as common as ground.
+        sieve.under_sheets_of(sieve.second_lowest(), 3.0, ~has_sheet)
+        sieve.under_sheets_of_the_lowest()
+    sieve.under_stem_feet()
+    return np.where(sieve.first < columns.starts[1:], sieve.first, -1), sieve.slopes
+
+
+class _Sieve:
+    """Each `under_` method moves `first`, the lowest row left in each column, past some noise."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._xyz, self._starts, self._ends = columns.xyz, columns.starts[:-1], columns.starts[1:]
+        self._places, self._feet = columns.xyz[self._starts], _stem_feet(columns)
+        self.first = self._starts.copy()
+        self.slopes = np.full((len(self.first), 2), np.nan)
+
+    def use_squares(self, size: float) -> None:
+        self._size = size
+        self._cells, self._squares = squares_under(self._places, size)
+        # The underside of a crown can pass for a sheet, though not over much of its area.
+        self._tree_feet = self._feet
+        if (self._feet < np.inf).any():
+            smooth = counts_around(self._places, 16.0, 2, ~np.isnan(self.slopes[:, 0]))
+            self._tree_feet = np.where(
+                smooth < counts_around(self._places, 16.0, 2) / 4, self._feet, np.inf
+            )
+
+    def second_lowest(self) -> Array:
+        """`first`, without the lowest in each square."""
+        rows = self.first.copy()
+        rows[lowest_in_each(self._squares, self._z(rows), len(self._cells))] = -1
+        return rows
+
+    def under_sheets_of(self, rows: Array, depth: float, tried: Array | None = None) -> None:
+        """All that is `depth` under the sheets through `rows`, around the columns `tried`."""
+        if tried is None:
+            tried = (rows >= 0) & (self._z(rows) > self._z(self.first) + depth)
+        self._under(self._sheets(rows, self._squares[tried])[0], depth, depth)
+
+    def under_sheets_of_the_lowest(self) -> Array:
+        """Also fills in `slopes`. Returns whether each column's square has a sheet."""
+        tried, has_sheet = np.arange(len(self._cells)), np.zeros(len(self._cells), bool)
         for _ in range(3):
-            if not sift(*grid, first, size / 4):
+            sheets, chosen = self._sheets(self.first, tried)
+            new = sheets.holds_seed & np.isnan(self.slopes[chosen, 0]) & (self._size <= 4)
+            self.slopes[chosen[new]] = sheets.planes[new, 1:]
+            has_sheet |= sheets.share > 0
+            changed = self._squares[self._under(sheets, self._size / 4, sheets.pit_depth)]
+            if not len(changed):
                 break
+            tried = (near := around(self._cells, 1, of=changed))[near >= 0]
+        return has_sheet[self._squares]
 
-    if (feet < np.inf).any():
-        first = _above_stem_feet(columns, first, feet, ~np.isnan(slopes[:, 0]))
-    return np.where(first < ends, first, -1), slopes
+    def under_stem_feet(self) -> None:
+        """All that is under the lowest foot nearby, unless a sheet is lower than that."""
+        if (self._feet == np.inf).all():
+            return
+        cells, squares = squares_under(self._places, 16.0)
+        z, lowest = self._z(self.first), np.full((2, len(cells) + 1), np.inf)
+        np.minimum.at(lowest[0], squares, np.maximum(self._feet, z))
+        np.minimum.at(lowest[1], squares, np.where(np.isnan(self.slopes[:, 0]), np.inf, z))
+        foot, sheet = lowest[:, around(cells, 2)].min(axis=1)
+        least = np.where(foot < sheet, foot - 1.5, -np.inf)[squares]
+        is_under = self._xyz[:, 2] < np.repeat(least, self._ends - self._starts)
+        counts = np.add.reduceat(is_under, self._starts, dtype=int)
+        self.first = np.maximum(self.first, self._starts + counts)
 
+    def _z(self, rows: Array) -> Array:
+        """The z of a row of each column; inf where that is -1 or past its end."""
+        is_there = (rows >= 0) & (rows < self._ends)
+        return np.where(is_there, self._xyz[np.where(is_there, rows, 0), 2], np.inf)
 
-def _above_stem_feet(columns: Columns, first: Array, feet: Array, on_sheet: Array) -> Array:
-    """`first`, moved past what lies under the lowest foot, where no sheet is lower than that."""
-    xyz, starts, ends = columns.xyz, columns.starts[:-1], columns.starts[1:]
-    cells, squares = squares_under(xyz[starts], 16.0)
-    z = np.where(first < ends, xyz[:, 2].take(first, mode="clip"), np.inf)
-    lowest = np.full((2, len(cells) + 1), np.inf)
-    np.minimum.at(lowest[0], squares, np.maximum(feet, z))
-    np.minimum.at(lowest[1], squares[on_sheet], z[on_sheet])
-    foot, sheet = lowest[:, around(cells, 2)].min(axis=1)
-    least = np.where(foot < sheet, foot - 1.5, -np.inf)[squares]
-    is_under = xyz[:, 2] < np.repeat(least, ends - starts)
-    return np.maximum(first, starts + np.add.reduceat(is_under, starts, dtype=int))
+    def _sheets(self, rows: Array, tried: Array) -> tuple[Sheets, Array]:
+        """Through the lowest of `rows` in each square; and the columns that those are in."""
+        z = self._z(rows)
+        chosen = lowest_in_each(self._squares, z, len(self._cells))
+        seeds = self._xyz.take(rows[chosen], axis=0, mode="clip")
+        seeds[:, 2] = z[chosen]
+        tried = np.flatnonzero(np.bincount(tried))
+        return Sheets.through(self._cells, self._size, seeds, tried), chosen
+
+    def _under(self, sheets: Sheets, depth: float, sure: float | Array) -> Array:
+        """Returns which columns had any noise."""
+        squares, before = self._squares, self.first.copy()
+        is_rough = (sheets.share < 0.6) | (self._size > 1)
+        spared = is_rough[squares] & (self._tree_feet < sheets.planes[squares, 0] - 4)
+        grid = squares, self._cells.keys, self._size, sheets.planes
+        sure = np.full(len(self._cells), sure)
+        _pass_over(self._xyz, self.first, self._ends, spared, *grid, depth, sure)
+        self.slopes[self.first > before] = np.nan
+        return self.first > before
 
 
 def _stem_feet(columns: Columns) -> Array:
@@ -105,8 +155,8 @@ def _pass_over(
     xyz: Array,
     first: Array,
     ends: Array,
-    squares: Array,
     spared: Array,
+    squares: Array,
     keys: Array,
     size: float,
     planes: Array,

@@ -29,17 +29,25 @@ def roofs_and_ground(lowest: Array, slopes: Array) -> tuple[Array, Array]:
     links = coo_array((np.ones(len(own), bool), (rows[own], found[own, way])), (len(lowest),) * 2)
     patches = connected_components(links, directed=False)[1]
 
-    area, enclosed, faces_one_way = _outlines(np.floor(lowest[rows]), patches[rows], found == _WALL)
+    smooth, has_wall = lowest[rows], found == _WALL
+    area, enclosed, faces_one_way = _outlines(np.floor(smooth), patches[rows], has_wall)
+    # A bridge belongs to the ground's own patch, but has a wall on each side.
+    by_wall = _as_high_as(smooth, has_wall, 8.0)
+    is_bridge = (by_wall[:, :4] & by_wall[:, 4:]).any(axis=1)
     is_roof, is_ground = np.zeros((2, len(lowest)), bool)
     is_roof[rows] = (enclosed > 0.15) & ~faces_one_way
-    is_ground[rows] = (enclosed < 0.05) & (area >= 12)
+    is_ground[rows] = (enclosed < 0.05) & (area >= 12) & ~is_bridge
+    # The rough parts of a roof are in no patch.
+    return _as_high_as(lowest, is_roof[:, None], 2.0)[:, 0] & ~is_ground, is_ground
 
-    # What stands about as high as a roof beside it belongs to that roof.
-    cells, squares = squares_under(lowest, 2.0)
-    eaves = np.full(len(cells) + 1, np.inf)
-    np.minimum.at(eaves, squares[is_roof], lowest[is_roof, 2])
-    is_as_high = lowest[:, 2] > eaves[around(cells, 1)].min(axis=0)[squares] - 1
-    return is_as_high & ~is_ground, is_ground
+
+def _as_high_as(xyz: Array, marks: Array, size: float) -> Array:
+    """(N, K) whether each point is about as high as one nearby that has each of K `marks`."""
+    cells, squares = squares_under(xyz, size)
+    rows, kinds = np.nonzero(marks)
+    least = np.full((len(cells) + 1, marks.shape[1]), np.inf)
+    np.minimum.at(least, (squares[rows], kinds), xyz[rows, 2])
+    return xyz[:, 2:] > least[around(cells, 1)].min(axis=0)[squares] - 1
 
 
 def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array, Array]:

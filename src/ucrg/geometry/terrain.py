@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ucrg.core.arrays import Array
+from ucrg.geometry.cells import Cells
 from ucrg.geometry.columns import Columns, LowPoints
 from ucrg.geometry.grid import around, counts_around, lowest_in_each, squares_under
 from ucrg.geometry.low_noise import lowest_real
@@ -19,7 +20,7 @@ from ucrg.geometry.planes import STEEPEST, Planes
 from ucrg.geometry.roofs import roofs_and_ground
 
 _COARSEST = 32.0
-_SQUARES = (16.0, 16.0, 8.0, 8.0, 4.0, 4.0, 2.0, 2.0, 1.0, 1.0)
+_SQUARES = (16.0, 8.0, 4.0, 2.0, 1.0)
 _FAINT = 0.01
 
 
@@ -55,7 +56,9 @@ class Terrain:
         candidates, self._low = _Candidates.of(self._low.columns()), LowPoints()
         surface = _first_surface(candidates)
         for size in _SQUARES:
-            surface = _refined(surface, candidates, size)
+            grid = squares_under(candidates.xyz, size)
+            for _ in range(3 if size >= 4 else 2):
+                surface = _refined(surface, candidates, size, *grid)
         return surface
 
 
@@ -75,15 +78,31 @@ class _Candidates:
         xyz = columns.xyz[np.where(real, rows, columns.starts[:-1])]
         is_roof, is_ground = np.zeros((2, len(xyz)), bool)
         is_roof[real], is_ground[real] = roofs_and_ground(xyz[real], slopes[real])
-        is_stray = counts_around(xyz, 4.0, 1) <= 4
-        return _Candidates(xyz, real & ~is_roof & ~is_stray, is_ground, ~np.isnan(slopes[:, 0]))
+        return _Candidates(
+            xyz, real & ~is_roof & ~_are_strays(xyz), is_ground, ~np.isnan(slopes[:, 0])
+        )
+
+    def lowest(self, z: Array, size: float, cells: Cells, squares: Array) -> Array:
+        """The row of each square's seed. Large squares, which may hold noise that was missed,
+        prefer known ground.
+        """
+        rank = 1.0 * ~self.may_be_ground - (self.is_ground & (size >= 8))
+        return lowest_in_each(squares, z + 1e6 * rank, len(cells))
+
+
+def _are_strays(xyz: Array) -> Array:
+    """(N,) whether each point is nearly alone, where the cloud nearby is far from sparse."""
+    counts = counts_around(xyz, 4.0, 1)
+    cells, squares = squares_under(xyz, _COARSEST)
+    most = np.zeros(len(cells) + 1)
+    np.maximum.at(most, squares, counts)
+    return (counts <= 4) & (most[around(cells, 2)].max(axis=0)[squares] >= 20)
 
 
 def _first_surface(candidates: _Candidates) -> Planes:
     """Through the lowest in each square, except those that stand too steeply over a neighbour."""
     cells, squares = squares_under(candidates.xyz, _COARSEST)
-    z = candidates.xyz[:, 2] + np.where(candidates.may_be_ground, 0, 1e7)
-    chosen = lowest_in_each(squares, z, len(cells))
+    chosen = candidates.lowest(candidates.xyz[:, 2], _COARSEST, cells, squares)
     seeds, usable = candidates.xyz[chosen], candidates.may_be_ground[chosen]
     near = around(cells, 1)
     # A square with only a roof or noise takes the level of those around it.
@@ -99,17 +118,23 @@ def _first_surface(candidates: _Candidates) -> Planes:
     return Planes.through(cells, _COARSEST, seeds, weights)
 
 
-def _refined(surface: Planes, candidates: _Candidates, size: float) -> Planes:
+def _refined(
+    surface: Planes, candidates: _Candidates, size: float, cells: Cells, squares: Array
+) -> Planes:
     """Through the lowest in each square, where that is near `surface` or known to be ground."""
-    cells, squares = squares_under(candidates.xyz, size)
     rise = surface.above(candidates.xyz)
-    chosen = lowest_in_each(squares, np.where(candidates.may_be_ground, rise, np.inf), len(cells))
-    seeds, rise = candidates.xyz[chosen], rise[chosen]
+    chosen = candidates.lowest(rise, size, cells, squares)
+    seeds, rise, is_smooth = candidates.xyz[chosen], rise[chosen], candidates.is_smooth[chosen]
     is_guessed, misfit = surface.doubts(seeds)
-    slope = np.where(is_guessed & candidates.is_smooth[chosen], STEEPEST, 0.2)
-    tolerance = slope * size + misfit + 0.05
-    is_near = (rise < tolerance) & (rise > -1 - 2 * tolerance)
-    kept = candidates.may_be_ground[chosen] & (is_near | candidates.is_ground[chosen])
+    slope = np.where(is_guessed & is_smooth, STEEPEST, 0.3 if size >= 4 else 0.2)
+    tolerance = slope * size + 1.25 * misfit + 0.05
+    kept = candidates.may_be_ground[chosen] & (rise < tolerance) & (rise > -1 - 2 * tolerance)
+    if size >= 4:  # Seeds of large squares may lie close together, and must then agree.
+        near = around(cells, 1)
+        distance = np.hypot(*(seeds - seeds[near]).T[:2]).T
+        stands_out = rise - rise[near] > 0.3 * distance + 0.3 + misfit
+        kept &= is_smooth | ~(stands_out & (near >= 0) & kept[near]).any(axis=0)
+    kept |= candidates.is_ground[chosen]
     # Each of the others leaves a faint stand-in, where the ground was thought to be.
     seeds[~kept, 2] -= rise[~kept]
     return Planes.through(cells, size, seeds, np.where(kept, 1.0, _FAINT))
