@@ -10,9 +10,9 @@ import laspy
 import numpy as np
 
 import ucrg
-from ucrg.workflow.plots import read_plots
-from ucrg.workflow.progress import SILENT
-from ucrg.workflow.study import Study
+from ucrg.core.progress import SILENT
+from ucrg.jobs.calibrating import read_plots
+from ucrg.study.study import Study
 
 SHARED = Path(os.environ.get("UCRG_DATA", Path(__file__).parents[2] / "shared")).absolute()
 POOLS = {name: SHARED / "pools" / name for name in ("leafwood", "lidarhd", "pines")}

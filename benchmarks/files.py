@@ -9,7 +9,7 @@ from benchmarks.measure import count, heading, row, timed, ucrg_command
 from ucrg.align.scan import Scan
 from ucrg.io.base import Added
 from ucrg.io.formats import open_points, write_cloud
-from ucrg.workflow.study import Study
+from ucrg.study.study import Study
 
 
 def _read(path):

@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 from ucrg.cli import app
 from ucrg.core.calibration import Calibration
 from ucrg.core.pool import Pool
-from ucrg.models.simulation import CLASSES, simulate
-from ucrg.workflow.plots import read_plots
-from ucrg.workflow.progress import SILENT
-from ucrg.workflow.study import Study
+from ucrg.core.progress import SILENT
+from ucrg.jobs.calibrating import read_plots
+from ucrg.sources.simulation import CLASSES, simulate
+from ucrg.study.study import Study
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("UCRG_DATA", ROOT.parent / "shared"))

@@ -23,7 +23,7 @@ from support import (
 import ucrg
 from ucrg.align.completion import complete
 from ucrg.geometry.voxels import thin
-from ucrg.workflow.study import Study
+from ucrg.study.study import Study
 
 CAL, QUERY = plot(0), plot(1)
 RANDOM = np.random.default_rng(0)

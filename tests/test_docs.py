@@ -14,7 +14,7 @@ import ucrg
 from ucrg.align.presets import PRESETS
 from ucrg.cli import app
 from ucrg.fusion.options import Options
-from ucrg.workflow.study_file import Clouds, Source, StudyFile
+from ucrg.study.schema import Clouds, Source, StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

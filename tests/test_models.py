@@ -17,7 +17,7 @@ from support import (
 )
 
 import ucrg
-from ucrg.models.trained import CheckpointFile, Trained
+from ucrg.sources.trained import CheckpointFile, Trained
 
 QUERY = plot(1)
 
@@ -80,7 +80,7 @@ def test_input_fields_are_used_and_required(study, tmp_path):
 
 def test_an_interrupted_network_resumes_to_the_same_weights(study, training, tmp_path, monkeypatch):
     ucrg.train(study, [training], tmp_path / "straight", "pointnet", steps=6)
-    monkeypatch.setattr("ucrg.models.networks.training.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("ucrg.sources.networks.training.CHECKPOINT_SECONDS", 0)
     saves, save = [], CheckpointFile.save
 
     def save_then_stop(self, state):
@@ -116,7 +116,7 @@ def test_prediction_in_regions_equals_prediction_at_once(
         tmp_path / "clouds/q1.laz", np.vstack([np.add(QUERY.xyz, (14 * i, 0, 0)) for i in range(6)])
     )
     whole = trained_prediction(study, training, "m", kind, steps=8)
-    monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 8000)
+    monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", 8000)
     ucrg.predict(tmp_path / "m.model", [tmp_path / "clouds/q1.laz"], tmp_path / "parts")
     assert np.load(tmp_path / "parts/q1.npy") == pytest.approx(whole, abs=0.002)
 

@@ -42,7 +42,7 @@ def test_noise_changes_no_label_and_no_score_and_keeps_its_class(study, out, tmp
 def test_noise_is_left_out_of_regions_on_disk_too(study, out, tmp_path, monkeypatch):
     save_with_noise(tmp_path, "q1", QUERY)
     ucrg.run(study, tmp_path / "memory", report=False)
-    monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 1500)
+    monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", 1500)
     ucrg.run(study, out, report=False, chunk_size=900)
     assert (out / "q1.laz").read_bytes() == (tmp_path / "memory/q1.laz").read_bytes()
 
@@ -84,7 +84,7 @@ def test_a_cloud_of_nothing_but_noise_comes_back(study, out, tmp_path):
 @pytest.mark.parametrize("gap", [np.nan, -9999, 3.4e38, "no field"])
 @pytest.mark.parametrize("region_points", [10**6, 1500], ids=["in memory", "on disk"])
 def test_a_missing_height_is_computed(study, out, tmp_path, monkeypatch, gap, region_points):
-    monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", region_points)
+    monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", region_points)
     ucrg.run(study, tmp_path / "computed", report=False)
     fields = {} if gap == "no field" else {"hag": np.full(len(QUERY.xyz), gap, "f4")}
     write_las(tmp_path / "clouds/q1.laz", QUERY.xyz, **fields)

@@ -182,7 +182,7 @@ def test_a_failed_run_leaves_the_model_and_its_sources_as_they_were(
     assert contents(out) == before
 
     save_plot(tmp_path, "cal", plot(0))
-    monkeypatch.delattr("ucrg.workflow.made_sources.train_source")  # Its work was not lost.
+    monkeypatch.delattr("ucrg.jobs.made_sources.train_source")  # Its work was not lost.
     ucrg.run(trained_study, out, "shared")
     assert json.loads((out / "model.sources/h.model").read_bytes())["recipe"]["steps"] == 2
 

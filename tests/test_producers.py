@@ -24,7 +24,7 @@ from support import (
 
 import ucrg
 from ucrg.align.presets import PRESETS
-from ucrg.workflow.drafting import init
+from ucrg.study.drafting import init
 
 NAMES = ["ground", "understory", "wood", "foliage"]
 

@@ -28,8 +28,8 @@ import ucrg
 from ucrg.align.order import is_misordered
 from ucrg.align.plot_order import measure_smoothness, misordered_plots
 from ucrg.align.row_sample import RowSample, sampled_rows
-from ucrg.workflow.reference import Reference
-from ucrg.workflow.study import Study
+from ucrg.jobs.reference import Reference
+from ucrg.study.study import Study
 
 REFUSED = "not in the order of this cloud's points"
 

@@ -15,8 +15,8 @@ from support import UTM, Plot, command, fused, plot, save_plot, summary_of, writ
 
 import ucrg
 from ucrg.core.kernels import ahead
-from ucrg.workflow.labelling import Labelling
-from ucrg.workflow.workers import Where, Workers
+from ucrg.engine.workers import Where, Workers
+from ucrg.jobs.fusing import Labelling
 
 
 def strip(copies, stretch=1):
@@ -33,7 +33,7 @@ def strip(copies, stretch=1):
 def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkeypatch, options):
     save_plot(tmp_path, "q1", strip(16))
     ucrg.run(study, tmp_path / "memory", scores=True, report=False, **options)
-    monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 12_000)
+    monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", 12_000)
     ucrg.run(study, tmp_path / "disk", scores=True, report=False, chunk_size=7000, **options)
     assert (tmp_path / "disk/q1.laz").read_bytes() == (tmp_path / "memory/q1.laz").read_bytes()
     assert {path.suffix for path in (tmp_path / "disk/.ucrg").iterdir()} == {".receipt"}
@@ -43,8 +43,8 @@ def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkey
 def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretch):
     """With the points, and with the area that they cover."""
     monkeypatch.setenv("UCRG_THREADS", "1")  # Else the peak depends on how threads interleave.
-    monkeypatch.setattr("ucrg.workflow.streaming.REGION_POINTS", 40_000)
-    monkeypatch.setattr("ucrg.workflow.streaming.SAMPLED", 5000)
+    monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", 40_000)
+    monkeypatch.setattr("ucrg.engine.runner.SAMPLED", 5000)
     ucrg.run(study, tmp_path / "warm", method, report=False)
     peaks = []
     for copies in (25, 100):
@@ -58,7 +58,7 @@ def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretc
 
 def test_a_large_calibration_is_read_in_blocks(study, tmp_path, monkeypatch):
     save_plot(tmp_path, "cal", strip(12))
-    monkeypatch.setattr("ucrg.workflow.plots.most_points", lambda *_: 15_000)
+    monkeypatch.setattr("ucrg.jobs.calibrating.most_points", lambda *_: 15_000)
     summary = ucrg.run(study, tmp_path / "out", report=False)
     assert 5000 < sum(summary.model.labelled_points.values()) < 20_000
     assert summary.scores.fusion.miou > summary.scores.sources[summary.scores.best_source].miou + 10
@@ -76,7 +76,7 @@ def cut_in_four(folder):
 
 @pytest.mark.parametrize("joined", [100_000, 2500], ids=["one piece", "several"])
 def test_tiles_leave_no_seam(study, tmp_path, monkeypatch, joined):
-    monkeypatch.setattr("ucrg.workflow.tiles._JOINED_ROWS", joined)
+    monkeypatch.setattr("ucrg.engine.tiles._JOINED_ROWS", joined)
     tile_of, near_a_cut = cut_in_four(tmp_path)
     ucrg.run(write_study(tmp_path, '"clouds/whole.laz"'), tmp_path / "whole", report=False)
     agreement = {}

@@ -7,7 +7,7 @@ import pytest
 from support import command, edit
 
 import ucrg
-from ucrg.workflow.drafting import init
+from ucrg.study.drafting import init
 
 
 @pytest.mark.parametrize(

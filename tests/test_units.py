@@ -24,8 +24,8 @@ from ucrg.align.scan import Scan
 from ucrg.core.axes import UP_AXES, turned
 from ucrg.geometry.spacing import spacing_of
 from ucrg.io.units import DEGREES, UNREADABLE, Units, geokeys, units_of_geokeys, units_of_records
-from ucrg.models.simulation import simulate
-from ucrg.workflow.study_file import Clouds
+from ucrg.sources.simulation import simulate
+from ucrg.study.schema import Clouds
 
 US_FOOT, SIDES = 1200 / 3937, ("y", "-y", "x", "-x")
 FOOT = 'UNIT["US survey foot",0.304800609601219]'

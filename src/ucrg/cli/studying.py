@@ -13,7 +13,7 @@ from ucrg.cli.session import session
 def demo(out: o.Folder = Path("ucrg-demo"), overwrite: o.Overwrite = False) -> None:
     """Run the whole job on a simulated stand, with no download."""
     with session() as terminal:
-        from ucrg.workflow import demo
+        from ucrg.commands import demo
 
         terminal.say("This data is simulated: its scores say nothing about real forests.")
         terminal.outcome(demo.demo(out, overwrite=overwrite, progress=terminal))
@@ -35,7 +35,7 @@ def init(
 ) -> None:
     """Draft a commented study from folders."""
     with session() as terminal:
-        from ucrg.workflow import drafting
+        from ucrg.study import drafting
 
         named = {"calibration": calibration or (), "query": query or (), "sources": source or ()}
         path = drafting.init(folder, out, **named)

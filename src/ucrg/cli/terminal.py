@@ -11,14 +11,15 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from ucrg.core.alignment import Plot
+from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.core.table import Table
 from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.explain import Explanation
-from ucrg.evaluate.summary import Outcome, Plot, Summary
+from ucrg.evaluate.summary import Outcome, Summary
 from ucrg.report import tables
 from ucrg.report.verdict import Verdict, comparison_verdict, folder_notes, run_verdict
-from ucrg.workflow.progress import Progress
 
 _MOST_ROWS = 40
 # Control codes other than the line end, marks that reverse text, and bytes that are not UTF-8.

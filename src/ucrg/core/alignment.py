@@ -26,3 +26,11 @@ class Alignment(Record):
     matching: Matching
     coverage: float
     """The share of the cloud's points at which the source makes a prediction."""
+
+
+class Plot(Record):
+    """A cloud, and how each source was read for it."""
+
+    cloud: str
+    points: int
+    sources: dict[str, Alignment] = {}

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg._version import __version__
+from ucrg.core.alignment import Plot
 from ucrg.core.record import Record
 from ucrg.core.score import NO_REFERENCE, Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation, explain
 from ucrg.evaluate.protocols import Episode, Protocol, Tally, tally_columns
 from ucrg.evaluate.statistics import mean, sign_flip_p, spearman, t_interval
-from ucrg.evaluate.summary import Plot
 from ucrg.fusion.gate import Setting
 from ucrg.fusion.methods import Fusion, fit_fusion
 from ucrg.fusion.options import Options

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, InstanceOf
 
 from ucrg._version import __version__
-from ucrg.core.alignment import Alignment
+from ucrg.core.alignment import Plot
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
 from ucrg.core.preview import Preview
@@ -59,14 +59,6 @@ class Scores(Record):
     @property
     def best_source(self) -> str:
         return max(self.sources, key=lambda name: self.sources[name].miou)
-
-
-class Plot(Record):
-    """A cloud, and how each source was read for it."""
-
-    cloud: str
-    points: int
-    sources: dict[str, Alignment] = {}
 
 
 class CloudResult(Plot):

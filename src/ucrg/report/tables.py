@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ucrg.core.alignment import Plot
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
 from ucrg.core.reading import Reading
 from ucrg.core.score import Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation
-from ucrg.evaluate.summary import CloudResult, Outcome, Plot
+from ucrg.evaluate.summary import CloudResult, Outcome
 
 
 def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:

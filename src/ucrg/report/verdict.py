@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ucrg.core.alignment import Plot
 from ucrg.core.errors import listing
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
-from ucrg.evaluate.summary import Plot, Scores, Summary
+from ucrg.evaluate.summary import Scores, Summary
 from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05

@@ -1,0 +1,96 @@
+"""`ucrg plot`: figures of one cloud, for print."""
+
+from pathlib import Path
+
+from ucrg.commands.run import fit_study, load_for
+from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
+from ucrg.core.preview import Preview
+from ucrg.core.progress import SILENT, Progress
+from ucrg.engine.folder import OutputFolder, output_folder
+from ucrg.engine.ledger import Ledger
+from ucrg.engine.survey import Task
+from ucrg.io.atomic import replacing
+from ucrg.io.paths import AnyPath, identity
+from ucrg.jobs.fusing import Labelling
+from ucrg.jobs.made_sources import SourceMaker, sources_folder
+from ucrg.jobs.output import Output
+from ucrg.report import figures
+from ucrg.report.raster import Region
+from ucrg.study.study import Study
+
+_DRAWN_POINTS = 200_000
+
+
+def plot(
+    study: AnyPath,
+    cloud: AnyPath | None,
+    out: AnyPath,
+    *,
+    model: AnyPath | None = None,
+    view: str = "xz",
+    region: Region | None = None,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Draw `<name>-sources` and `<name>-views` in the folder `out`, each as PNG and PDF.
+
+    Args:
+        cloud: One of the study's clouds, by path or name; by default its first query cloud.
+        model: A fitted model. By default one is fitted, and not kept.
+        view: "xy", "xz" or "yz", for the figure of the sources.
+        region: What to enlarge in that view: left, bottom, right and top, in metres. By default,
+            the place where the sources differ most.
+    """
+    opened, view = Study.open(study), view.lower()
+    path = _cloud_of(opened, cloud)
+    require_choice("view", view, figures.VIEWS)
+    if region and not (region[0] < region[2] and region[1] < region[3]):
+        raise UcrgError(f"the region {listing(region)} is empty. Give left, bottom, right and top.")
+    outputs = {
+        (kind, suffix): Path(out) / f"{path.stem}-{kind}.{suffix}"
+        for kind in ("sources", "views")
+        for suffix in ("png", "pdf")
+    }
+    with output_folder(Path(out), outputs.values(), opened.inputs(), overwrite) as folder:
+        preview = _preview(opened, path, Path(model) if model else None, folder.scratch, progress)
+        if not len(preview.xyz):
+            raise UcrgError(f"{path}: it has no points to draw.")
+        drawn = {
+            "sources": figures.sources_figure(preview, view, region),
+            "views": figures.views_figure(preview),
+        }
+        for (kind, suffix), output in outputs.items():
+            with folder.writing(output) as draft, replacing(draft) as file:
+                figures.save(drawn[kind], file, suffix)
+    return list(outputs.values())
+
+
+def _preview(
+    study: Study, cloud: Path, model: Path | None, scratch: Path, progress: Progress
+) -> Preview:
+    if model is None:
+        fit_study(study.path, model := scratch / "model.json", progress=progress)
+    only = study.file.clouds.updated(query=[str(cloud.absolute())], calibration=[], split=None)
+    alone, loaded = Study(study.path, study.file.updated(clouds=only)), load_for(study, model)
+    folder = OutputFolder(Ledger(scratch), scratch)
+    maker = SourceMaker(alone, folder, sources_folder(model), scratch, progress)
+    maker.require(loaded.trained_sources, model)
+    cloud, made = alone.clouds("query")[0], maker.with_predictions("query", required=True)
+    progress.begin("Drawing")
+    job = Labelling(made, loaded, Output(), True, {cloud: _DRAWN_POINTS})
+    return job.preview(Task(cloud, cloud, folder))
+
+
+def _cloud_of(study: Study, wanted: AnyPath | None) -> Path:
+    if wanted is None:
+        return study.clouds("query")[0]
+    clouds = [c for role in ("query", "calibration") for c in study.clouds(role, required=False)]
+    matches = [c for c in clouds if identity(c) == identity(Path(wanted))]
+    matches = matches or [c for c in clouds if str(wanted) in (c.name, c.stem)]
+    if len(matches) > 1:
+        raise study.fault(f"'{wanted}' could be {listing(matches)}. Give its path.")
+    if not matches:
+        raise study.fault(
+            f"it has no cloud '{wanted}'. {suggestion(str(wanted), [c.stem for c in clouds])}"
+        )
+    return matches[0]

@@ -1,0 +1,1 @@
+"""Map and reduce over clouds: regions, tiles, workers, resuming and the output folder."""

@@ -1,0 +1,1 @@
+"""The steps that commands share: calibrating, training, predicting and fusing."""

@@ -1,0 +1,151 @@
+"""Sources that a study names as models: trained if need be, run, and then read like any other."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ucrg.core.errors import UcrgError, suggestion
+from ucrg.core.progress import Progress
+from ucrg.engine.folder import OutputFolder
+from ucrg.engine.ledger import HIDDEN, checksum, digest
+from ucrg.engine.survey import Batch
+from ucrg.engine.workers import Where
+from ucrg.io.paths import distinct
+from ucrg.jobs.predicting import Predicting, prediction_paths, with_provenance
+from ucrg.jobs.training import fingerprint_of, train_source
+from ucrg.sources.recipe import KINDS
+from ucrg.sources.trained import Trained
+from ucrg.study.paths import expand, resolve
+from ucrg.study.schema import Source
+from ucrg.study.study import Study
+
+
+def sources_folder(model: Path) -> Path:
+    """Where the sources that were trained for a fused `model` are kept: beside it."""
+    return model.with_name(f"{model.stem}.sources")
+
+
+def trained_paths(study: Study, home: Path) -> dict[str, Path]:
+    """The file in the folder `home` for each source that the study asks to have trained."""
+    kinds = [name for name, spec in study.file.sources.items() if spec.model in KINDS]
+    return {name: home / f"{_file_name(name)}.model" for name in kinds}
+
+
+def query_predictions(study: Study, home: Path) -> list[Path]:
+    """The files in the folder `home` that predicting the study's query clouds would write."""
+    made = [name for name, spec in study.file.sources.items() if spec.model]
+    folders = (home / _file_name(name) / "query" for name in made)
+    clouds = study.clouds("query", required=False)
+    return with_provenance(p for own in folders for p in prediction_paths(clouds, own).values())
+
+
+@dataclass
+class SourceMaker:
+    """Trained models are kept in the folder `sources`, and query predictions in `predictions`.
+
+    A newly trained model waits out of sight until `publish`, so that a job which fails before
+    then leaves the earlier ones as they were, and need not train again.
+    """
+
+    study: Study
+    folder: OutputFolder
+    models: Path
+    predictions: Path
+    progress: Progress
+    where: Where = Where()  # noqa: RUF009  (It is frozen.)
+    _waiting: dict[str, Path] = field(default_factory=dict)
+
+    def train(self) -> None:
+        """Train each source that names a kind, unless that was done from the same inputs."""
+        study, paths = self.study, trained_paths(self.study, self.models)
+        for cloud in study.clouds("calibration") if paths else ():
+            study.scan(cloud)  # A fault here should not wait for the training.
+        for name, path in paths.items():
+            spec = study.file.sources[name]
+            own = [path for written in spec.training for path in expand(study.path.parent, written)]
+            clouds = distinct(own) or study.clouds("training")
+            fingerprint = fingerprint_of(study, clouds, spec.recipe)
+            if _fingerprint_in(path) == fingerprint:
+                continue
+            self._waiting[name] = draft = self._hidden / path.name
+            if _fingerprint_in(draft) != fingerprint:
+                train_source(study, clouds, spec.recipe, draft, self.progress).save(draft)
+
+    def publish(self) -> None:
+        """Put the newly trained models in the place of the earlier ones."""
+        for name, path in trained_paths(self.study, self.models).items():
+            if draft := self._waiting.pop(name, None):
+                self.folder.ledger.publish(draft, path)
+
+    def checksums(self) -> dict[str, str]:
+        """Of each source's model file."""
+        made = [name for name, spec in self.study.file.sources.items() if spec.model]
+        return {name: checksum(self._model_path(name)) for name in made}
+
+    def require(self, checksums: Mapping[str, str], fitted: Path) -> None:
+        """Refuse models other than those whose `checksums` the `fitted` model holds."""
+        for name, found in self.checksums().items():
+            if checksums.get(name, found) != found:
+                raise UcrgError(
+                    f"{self._model_path(name)}: source '{name}' is not the model that {fitted} "
+                    "was fitted with. Put that one back, or fit again."
+                )
+
+    def with_predictions(self, role: str, required: bool) -> Study:
+        """The study with each model's predictions for the clouds of `role` as its files.
+
+        Unless they are `required`, a cloud that fails here is left to fail when it is read.
+        """
+        study, sources = self.study, dict(self.study.file.sources)
+        keys = study.file.clouds.updated(tiled=study.file.clouds.tiled and role == "query")
+        home = self.predictions if role == "query" else self._hidden
+        for name, spec in study.file.sources.items():
+            if not spec.model:
+                continue
+            files = prediction_paths(study.clouds(role), home / _file_name(name) / role)
+            job = Predicting(Trained.load(self._model_path(name)), keys, study.legend.noise_codes)
+            batch = Batch(job, files, self.folder, keys.tiled, self.progress)
+            outcome = batch.run(self.where, f"Predicting with {name}")
+            if outcome.failures and required:
+                raise UcrgError(next(iter(outcome.failures.values())))
+            for cloud in map(Path, outcome.failures):  # An earlier prediction must not be read.
+                files[cloud] = self.folder.scratch / files[cloud].name
+            listed = {os.path.abspath(c): os.path.abspath(f) for c, f in files.items()}  # noqa: PTH100
+            sources[name] = Source(
+                files=listed,
+                weight=spec.weight,
+                classes=spec.classes,
+                check_mapping=spec.check_mapping and spec.model not in KINDS,
+                check_order=False,
+            )
+        return Study(study.path, study.file.updated(sources=sources))
+
+    @property
+    def _hidden(self) -> Path:
+        return self.folder.root / HIDDEN / self.predictions.relative_to(self.folder.root)
+
+    def _model_path(self, name: str) -> Path:
+        model = self.study.file.sources[name].model or ""
+        paths = trained_paths(self.study, self.models) | self._waiting
+        path = paths.get(name) or resolve(self.study.path.parent, model)
+        if not path.is_file():
+            keep = "Keep that folder beside the fitted model."
+            raise self.study.fault(
+                f"source '{name}' needs the trained model {path}, which is missing. "
+                + (keep if model in KINDS else suggestion(model, KINDS))
+            )
+        return path
+
+
+def _fingerprint_in(model: Path) -> str | None:
+    with suppress(UcrgError):
+        return Trained.load(model).card.fingerprint
+    return None
+
+
+def _file_name(source: str) -> str:
+    safe = re.sub(r"[^a-z0-9_-]", "_", source)[:60]
+    return safe if safe == source else f"{safe}-{digest(source)[:6]}"

@@ -1,0 +1,100 @@
+"""Fitting on arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ucrg.align.array_order import with_checked_order
+from ucrg.align.arrays import (
+    arrays_of,
+    class_indices,
+    judge_arrays,
+    numbers,
+    pool_of,
+    require_metric,
+)
+from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.calibration import Calibration
+from ucrg.core.errors import UcrgError
+from ucrg.fusion.methods import fit_fusion
+from ucrg.fusion.options import Options
+from ucrg.geometry.heights import fill_heights, usable_heights
+from ucrg.model.model import Model
+
+
+def fit(
+    scores: Mapping[str, ArrayLike],
+    labels: ArrayLike,
+    method: str | None = None,
+    *,
+    xyz: ArrayLike | None = None,
+    plots: ArrayLike | None = None,
+    height: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
+    check_order: bool = True,
+    **options: Any,
+) -> Model:
+    """Learn from labelled points how far to trust each source.
+
+    Args:
+        scores: Each source's (N, K) probabilities or logits, or its (N,) class indices. An
+            all-zero or NaN row, or the index -1, is no prediction.
+        labels: (N,) class indices from 0 to K - 1; -1 is ignored.
+        method: One of `ucrg.METHODS`; by default `auto`.
+        xyz: (N, 3) coordinates in metres, which make `auto` much better.
+        plots: (N,) a number or name for each point's plot. By default there is one plot.
+        height: (N,) metres above ground. By default it is computed from `xyz`, plot by plot.
+        classes: The K class names.
+        check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
+        **options: Any key of a study's `[fusion]` table, such as `refine=True`.
+    """
+    chosen = Options().but(method=method, **options)
+    arrays, labels = arrays_of(scores), numbers("labels", labels)
+    class_count = len(classes) if classes is not None else _class_count(arrays, labels)
+    readings = judge_arrays(arrays)
+    pool = pool_of(arrays, readings, class_count, xyz, height)
+    labels = class_indices("labels", numbers("labels", labels, len(pool)), class_count)
+    calibration = Calibration(pool, labels, _plot_numbers(plots, len(pool)))
+
+    if chosen.uses_geometry:
+        require_metric(pool, calibration.rows_by_plot())
+        calibration = replace(calibration, pool=replace(pool, height=_heights(calibration)))
+    if chosen.refines and calibration.pool.height is None:
+        raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
+    if check_order:
+        readings = with_checked_order(calibration, readings)
+    names = tuple(map(str, range(class_count) if classes is None else classes))
+    return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))
+
+
+def _heights(calibration: Calibration) -> Array | None:
+    """Those that were given, and the others computed plot by plot."""
+    xyz, stated = calibration.pool.xyz, calibration.pool.height
+    if xyz is None:
+        return None if stated is None else usable_heights(stated)
+    heights = usable_heights(np.full(len(xyz), np.nan) if stated is None else stated)
+    for rows in calibration.rows_by_plot():
+        heights[rows] = fill_heights(xyz if len(rows) == len(xyz) else xyz[rows], heights[rows])
+    return heights
+
+
+def _class_count(arrays: Mapping[str, Array], labels: Array) -> int:
+    if widths := [q.shape[1] for q in arrays.values() if q.ndim == 2]:
+        return widths[0]
+    return 1 + int(
+        max(np.max(q, initial=1, where=q < NO_CLASS) for q in (labels, *arrays.values()))
+    )
+
+
+def _plot_numbers(plots: ArrayLike | None, count: int) -> Array:
+    if plots is None:
+        return np.zeros(count, np.int32)
+    plots = np.asarray(plots)
+    if plots.shape != (count,):
+        raise UcrgError(f"plots has shape {plots.shape}, expected ({count},): one for each point.")
+    starts = np.flatnonzero(np.append(True, plots[1:] != plots[:-1])[:count])  # Plots come in runs.
+    runs = np.unique(plots[starts], return_inverse=True)[1].astype(np.int32)
+    return runs.repeat(np.diff(starts, append=count))

@@ -1,0 +1,145 @@
+"""The fitted model: what `ucrg.fit` returns and model.json holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, Self
+
+from numpy.typing import ArrayLike
+from pydantic import model_validator
+
+from ucrg._version import __version__
+from ucrg.align.array_order import check_row_order
+from ucrg.align.arrays import pool_of, require_metric
+from ucrg.core.arrays import Array
+from ucrg.core.decision import Decision
+from ucrg.core.errors import listing
+from ucrg.core.legend import Legend
+from ucrg.core.pool import Pool
+from ucrg.core.reading import Reading
+from ucrg.core.record import Record, expect_shape
+from ucrg.evaluate.explain import Explanation, explain
+from ucrg.fusion.methods import Fusion
+from ucrg.io.atomic import write_text
+from ucrg.io.paths import AnyPath
+from ucrg.io.stored import load_record
+
+
+class Model(Record):
+    """A frozen fuser, with the names of the sources and classes that it was fitted for.
+
+    Attributes:
+        sources: How each source's numbers are read, in the order of the weights' rows.
+        classes: The class names; "0", "1", ... if it was fitted on arrays without them.
+        codes: Each class's label codes, if it was fitted from a study.
+        trained_sources: The SHA-256 of the file of each source that the study names as a model.
+    """
+
+    format: Literal["ucrg-model"] = "ucrg-model"
+    format_version: int = 2
+    ucrg_version: str = __version__
+    sources: dict[str, Reading]
+    classes: tuple[str, ...]
+    codes: tuple[tuple[int, ...], ...] | None = None
+    trained_sources: dict[str, str] = {}
+    fusion: Fusion
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        expect_shape("reliability", self.reliability, len(self.sources), len(self.classes))
+        return self
+
+    @property
+    def method(self) -> str:
+        return self.fusion.method
+
+    @property
+    def reliability(self) -> Array:
+        """(sources, classes) each source's IoU on the calibration plots, from 0 to 1."""
+        return self.fusion.fuser.reliability.by_class
+
+    @property
+    def weights(self) -> Array | None:
+        """(sources, classes) with columns that sum to 1; `auto` gives its gate's, `knora` None."""
+        return self.fusion.fuser.weights
+
+    def predict(
+        self,
+        scores: Mapping[str, ArrayLike],
+        xyz: ArrayLike | None = None,
+        height: ArrayLike | None = None,
+        *,
+        check_order: bool = True,
+    ) -> Array:
+        """(N,) uint8 class indices for one cloud; 255 where every source abstains.
+
+        Args:
+            scores: Each source's (N, K) scores or (N,) labels, of the kind it was fitted on.
+            xyz: (N, 3) coordinates in metres. Needed if they were given to `fit` and it used them.
+            height: (N,) metres above ground. By default it is computed from `xyz`.
+            check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
+        """
+        return self.fusion.label(self._pool(scores, xyz, height, check_order))
+
+    def decide(
+        self,
+        scores: Mapping[str, ArrayLike],
+        xyz: ArrayLike | None = None,
+        height: ArrayLike | None = None,
+        *,
+        check_order: bool = True,
+    ) -> Decision:
+        """As `predict`, with each point's confidence and fused scores."""
+        return self.fusion.decide(self._pool(scores, xyz, height, check_order))
+
+    def _pool(
+        self,
+        scores: Mapping[str, ArrayLike],
+        xyz: ArrayLike | None,
+        height: ArrayLike | None,
+        check_order: bool,
+    ) -> Pool:
+        pool = pool_of(scores, self.sources, len(self.classes), xyz, height)
+        if self.fusion.needs_height:
+            require_metric(pool, voxel=self.fusion.fuser.voxel)
+        if check_order:
+            check_row_order(pool, self.sources)
+        return pool
+
+    def explain(self) -> Explanation:
+        """What was fitted, and why."""
+        return explain(self.fusion, tuple(self.sources), self.classes)
+
+    def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        """Write the model as JSON. It replaces only another model, unless told to `overwrite`."""
+        path = Path(path)
+        if not overwrite and path.is_file() and path.stat().st_size:
+            remedy = "Choose another name, or pass overwrite=True to replace it."
+            load_record(Model, path, remedy)
+        write_text(path, self.to_json())
+
+    def mismatch(self, sources: tuple[str, ...], legend: Legend) -> str | None:
+        """Why this model cannot label a study with these sources and classes, if it cannot."""
+        if {*sources} != {*self.sources}:
+            return f"the sources {listing(self.sources)}, but the study has {listing(sources)}"
+        unnamed = self.classes == tuple(map(str, range(len(legend))))
+        if self.classes != legend.names and not unnamed:
+            return f"the classes {listing(self.classes)}, but the study has {listing(legend.names)}"
+        for (name, stated), own in zip(legend.classes.items(), self.codes or (), strict=False):
+            if {*stated} != {*own}:
+                return f"classes with {name} = {list(own)}, but the study has {list(stated)}"
+        return None
+
+    def __repr__(self) -> str:
+        return f"<ucrg model '{self.method}': {listing(self.sources)} -> {listing(self.classes)}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from ucrg.report.page import explanation_html
+
+        return explanation_html(self.explain())
+
+
+def load(path: AnyPath) -> Model:
+    """Read a saved model. It holds names and numbers only, so loading it runs no code."""
+    return load_record(Model, Path(path), "Use the model that `ucrg fit` or `ucrg run` wrote.")

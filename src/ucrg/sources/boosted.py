@@ -1,0 +1,148 @@
+"""The `height` and `geometry` sources: boosted trees on shape at several scales.
+
+One site per voxel is classified. A point then takes half of its probabilities from its own site,
+and half from the sites around it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
+from ucrg.core.kernels import map_threads
+from ucrg.core.points import Points
+from ucrg.core.record import Record
+from ucrg.geometry.features import (
+    NEIGHBOURHOODS,
+    Surroundings,
+    height_feature,
+    shape_count,
+    usable_levels,
+)
+from ucrg.geometry.pyramid import Pyramid
+from ucrg.geometry.spacing import spacing_of
+from ucrg.geometry.voxels import spatial_order
+from ucrg.learn.examples import draw
+from ucrg.learn.network import softmax
+from ucrg.learn.trees import Trees, train_trees
+from ucrg.sources.recipe import Labelled, Recipe
+from ucrg.sources.sites import Thinned
+
+_LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
+_DENSITIES = {1.0: 90_000, 0.3: 30_000, 0.1: 10_000}  # Share of points kept: examples drawn.
+_ROUNDS, _BLOCK = 120, 8000
+_CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The say of each neighbourhood.
+
+
+class Boosted(Record):
+    voxel: float = Field(gt=0)
+    """The finest scale in metres: the training clouds' point spacing."""
+    levels: int = Field(ge=2, le=_LEVELS)
+    needs_height: bool
+    field_count: int = Field(ge=0)
+    trees: Trees
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.trees.inputs != shape_count(self.levels) + self.needs_height + 2 * self.field_count:
+            raise ValueError("the trees are for other features")
+        return self
+
+    @property
+    def reach(self) -> float:
+        levels = max(self.levels, _FIELD_LEVEL + 1), _CONTEXT_LEVELS
+        return sum(Pyramid.reach(self.voxel, count) for count in levels) + 2 * self.voxel
+
+    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+        """As `LocalRule`: (N, K) probabilities, zero for a point without coordinates."""
+        cloud = Thinned(pieces, self.voxel, self.field_count)
+        shapes = _shapes(cloud, self.levels)
+
+        def classify(points: Points) -> Array:
+            features = _features(points, shapes, self.levels, self.needs_height)
+            return softmax(self.trees.logits(features))
+
+        k = self.trees.outputs
+        verdicts = _by_block(classify, cloud.points, np.arange(len(cloud.points)), k)
+        context = Pyramid(cloud.with_values(verdicts), _CONTEXT_LEVELS)
+
+        def with_context(points: Points) -> Array:
+            means = np.empty((len(NEIGHBOURHOODS), k, len(points)), np.float32)
+            Surroundings(context.around(points.xyz)).shares(means)
+            own = verdicts[cloud.site_of(points.xyz)].T
+            return (1 - _CONTEXT.sum()) * own + (_CONTEXT[:, None, None] * means).sum(axis=0)
+
+        def predict(points: Points) -> Array:
+            order = spatial_order(points.xyz, self.voxel)
+            return _by_block(with_context, points, order[has_position(points.xyz)[order]], k)
+
+        return predict
+
+
+def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Recipe) -> Boosted:
+    """Each cloud also serves thinned, so that the model copes with sparser scans."""
+    rng, k = np.random.default_rng(recipe.seed), len(class_weights)
+    positions = [cloud.points.xyz for cloud in clouds]
+    voxel = spacing_of(positions)
+    levels = usable_levels(positions, voxel, _LEVELS)
+    everyone = np.concatenate([cloud.labels for cloud in clouds])
+    starts = np.cumsum([0, *map(len, positions)])
+
+    features, labels = [], []
+    for density, most in _DENSITIES.items():
+        kept = rng.random(len(everyone)) < density
+        drawn, _ = draw(np.where(kept, everyone, NO_CLASS), most, rng)
+        for cloud, start, stop in zip(clouds, starts, starts[1:], strict=False):
+            points = cloud.points.take(np.flatnonzero(kept[start:stop]))
+            thinned = Thinned([points], voxel, len(recipe.fields))
+            shapes = _shapes(thinned, levels)
+            rows = drawn[(drawn >= start) & (drawn < stop)] - start
+            sites = thinned.points.take(thinned.site_of(cloud.points.xyz[rows]))
+            features.append(_features(sites, shapes, levels, recipe.uses_height))
+            labels.append(cloud.labels[rows])
+
+    y, rounds = np.concatenate(labels), recipe.steps or _ROUNDS
+    sizes = np.bincount(everyone, minlength=NO_CLASS)[:k]
+    weights = (class_weights * np.sqrt(sizes) / np.maximum(np.bincount(y, minlength=k), 1))[y]
+    trees = train_trees(
+        np.hstack(features),
+        y,
+        k,
+        rounds=rounds,
+        leaves=32,
+        rate=min(12 / rounds, 0.4),
+        weights=weights / weights.mean(),
+        seed=recipe.seed,
+    )
+    return Boosted(
+        voxel=voxel,
+        levels=levels,
+        needs_height=recipe.uses_height,
+        field_count=len(recipe.fields),
+        trees=trees,
+    )
+
+
+def _shapes(cloud: Thinned, levels: int) -> Pyramid:
+    return Pyramid(cloud.with_values(cloud.points.values), max(levels, _FIELD_LEVEL + 1))
+
+
+def _features(points: Points, pyramid: Pyramid, levels: int, with_height: bool) -> Array:
+    around = Surroundings(pyramid.around(points.xyz))
+    shapes = np.empty((shape_count(levels), len(points)), np.float32)
+    around.shapes(levels, shapes)
+    height = [height_feature(points.height)] * with_height
+    return np.vstack([shapes, *height, points.values.T, around.means(_FIELD_LEVEL)])
+
+
+def _by_block(work: Callable[[Points], Array], points: Points, order: Array, width: int) -> Array:
+    """(N, width) from `work`, which gives (width, n) for each block of the rows in `order`."""
+    out = np.zeros((len(points), width), np.float32)
+
+    def fill(rows: Array) -> None:
+        out[rows] = work(points.take(rows)).T
+
+    map_threads(fill, in_blocks(order, _BLOCK))
+    return out

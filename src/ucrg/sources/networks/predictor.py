@@ -1,0 +1,81 @@
+"""A trained network as a rule over clouds: overlapping spheres vote on each site."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ucrg.core.arrays import Array
+from ucrg.core.errors import UcrgError
+from ucrg.core.points import Points
+from ucrg.sources.network_form import NetworkForm
+from ucrg.sources.networks.base import Segmenter, best_device
+from ucrg.sources.networks.kpconv import KPConv
+from ucrg.sources.networks.pointnet import PointNet
+from ucrg.sources.networks.spheres import Batch, Spheres
+from ucrg.sources.sites import Thinned
+
+ARCHITECTURES: Mapping[str, type[Segmenter]] = {"pointnet": PointNet, "kpconv": KPConv}
+_BATCH_POINTS = 20_000
+
+
+def build(form: NetworkForm) -> Segmenter:
+    return ARCHITECTURES[form.architecture](len(form.centre), form.classes).to(best_device())
+
+
+def load_weights(network: Segmenter, weights: Mapping[str, Array]) -> None:
+    try:
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    except RuntimeError:
+        raise UcrgError("the model's weights do not fit its network. Train it again.") from None
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkRule:
+    form: NetworkForm
+    network: Segmenter
+
+    @staticmethod
+    def of(form: NetworkForm, weights: Mapping[str, Array]) -> "NetworkRule":
+        load_weights(network := build(form), weights)
+        return NetworkRule(form, network.eval())
+
+    @property
+    def voxel(self) -> float:
+        return self.form.voxel
+
+    @property
+    def needs_height(self) -> bool:
+        return self.form.needs_height
+
+    @property
+    def reach(self) -> float:
+        return (2 * self.network.radius + 2) * self.form.voxel
+
+    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+        form = self.form
+        cloud = Thinned(pieces, form.voxel, form.field_count)
+        inputs, votes = form.inputs(cloud.points), np.zeros((len(cloud.points) + 1, form.classes))
+        spheres = Spheres(cloud.points.xyz, self.network.radius * form.voxel)
+        for group in _groups(spheres.covering()):
+            offsets = [(cloud.points.xyz[rows] - centre) / form.voxel for centre, rows in group]
+            batch = Batch.of(offsets, [inputs[rows] for _, rows in group])
+            with torch.inference_mode():
+                probabilities = self.network(batch).softmax(dim=1).cpu().numpy()
+            # A site near a sphere's edge sees half of its surroundings, so its vote counts less.
+            say = 1.001 - np.square(batch.xyz).sum(axis=1, keepdims=True) / self.network.radius**2
+            np.add.at(votes, np.concatenate([rows for _, rows in group]), say * probabilities)
+        votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
+        return lambda points: votes[cloud.site_of(points.xyz)].astype(np.float32)
+
+
+def _groups(spheres: Iterable[tuple[Array, Array]]) -> Iterator[list[tuple[Array, Array]]]:
+    group, size = [], 0
+    for centre, rows in spheres:
+        group.append((centre, rows))
+        if (size := size + len(rows)) >= _BATCH_POINTS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -1,0 +1,85 @@
+"""Finding the files that a study names."""
+
+import csv
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ucrg.core.errors import UcrgError
+from ucrg.io.formats import CLOUD_SUFFIXES, TEXT
+from ucrg.io.paths import AnyPath, distinct
+
+
+def resolve(base: Path, written: str) -> Path:
+    """A path as a study writes it, perhaps on Windows."""
+    return base / Path(written.replace("\\", "/")).expanduser()
+
+
+def clouds_in(folder: Path) -> list[Path]:
+    """The clouds in `folder`. Text files beside binary clouds are taken for notes."""
+    clouds = [path for path in _files_in(folder) if path.suffix.lower() in CLOUD_SUFFIXES]
+    return [path for path in clouds if path.suffix.lower() not in TEXT] or clouds
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
+
+
+def files_matching(base: Path, written: str) -> list[Path]:
+    """Every file in a folder or under a glob, whatever its format."""
+    if (path := resolve(base, written)).is_dir():
+        return _files_in(path)
+    pattern = str(resolve(Path(), written))
+    found = (base / name for name in glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
+    return sorted(path for path in found if path.is_file())
+
+
+def expand(base: Path, written: str) -> list[Path]:
+    """The files that a name, a folder or a glob stands for. A missing file stands for itself."""
+    path = resolve(base, written)
+    if path.is_dir():
+        return clouds_in(path)
+    if path.exists() or not glob.has_magic(written):
+        return [path]
+    return [p for p in files_matching(base, written) if p.suffix.lower() in CLOUD_SUFFIXES]
+
+
+def clouds_named(names: Iterable[AnyPath]) -> list[Path]:
+    """The clouds that files, folders or globs on a command line stand for."""
+    found = {os.fspath(name): expand(Path(), os.fspath(name)) for name in names}
+    if empty := [name for name, clouds in found.items() if not clouds]:
+        raise UcrgError(f"no cloud matches '{empty[0]}'. Check the path.")
+    return distinct(cloud for clouds in found.values() for cloud in clouds)
+
+
+def read_split(path: Path) -> dict[str, list[Path]]:
+    """FOR-instance's split file: `dev` (or `train`) plots calibrate, `test` plots are the query.
+
+    It lists sites that the download lacks, so rows whose folder is absent are passed over.
+    """
+    try:
+        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError as error:
+        raise UcrgError(f"{path}: cannot be opened ({error.strerror}). Check split.") from None
+    tables = [[[c.strip() for c in row] for row in csv.reader(lines, delimiter=d)] for d in ",;\t|"]
+    for rows in tables:
+        for number, header in enumerate([cell.lower() for cell in row] for row in rows):
+            if {"path", "split"} <= {*header}:
+                return _roles(
+                    path, [dict(zip(header, r, strict=False)) for r in rows[number + 1 :]]
+                )
+    raise UcrgError(f"{path}: expected a table with the columns path and split. Check split.")
+
+
+def _roles(path: Path, rows: list[dict[str, str]]) -> dict[str, list[Path]]:
+    roles = {"dev": "calibration", "train": "calibration", "val": "calibration", "test": "query"}
+    found: dict[str, list[Path]] = {"calibration": [], "query": []}
+    for row in rows:
+        if not row.get("path"):
+            continue
+        if (split := row.get("split", "").lower()) not in roles:
+            raise UcrgError(f"{path}: {row['path']} has the split '{split}', expected dev or test.")
+        if (cloud := resolve(path.parent, row["path"])).parent.is_dir():
+            found[roles[split]].append(cloud)
+    return found

@@ -1,1 +1,0 @@
-"""The study file, and whole jobs over files."""
