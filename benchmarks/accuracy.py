@@ -7,7 +7,7 @@ import numpy as np
 import ucrg
 from benchmarks import data
 from benchmarks.episodes import VARIANTS, episodes, fitted, gains
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.evaluate.protocols import leave_one_plot
 from ucrg.fusion.auto import correction
@@ -53,7 +53,7 @@ def confidence():
 
 def ablation():
     def always_trusting(auto, episode):
-        trust, correction.trust = correction.trust, lambda doubt, _: np.ones(len(doubt))
+        trust, correction.trust = correction.trust, lambda uncertainty, _: np.ones(len(uncertainty))
         try:
             return episode.confusion(auto.label)
         finally:
@@ -93,7 +93,7 @@ def _with_source(pool, kinds):
     plots = {}
     for name, plot in data.plots_of(pool).items():
         scores = tuple(np.load(folder / kind / f"{name}.npy") for kind in kinds)
-        plots[name] = Calibration.of_plot(
+        plots[name] = LabelledPoints.of_plot(
             Pool(kinds, scores, plot.pool.xyz, plot.pool.height), plot.labels
         )
     return plots

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucrg.core.confusion import Confusion
-from ucrg.core.score import Reliance
+from ucrg.core.metrics import ConfidenceBins
 from ucrg.evaluate.protocols import Episode, leave_one_plot
 from ucrg.fusion.methods import fit_fusion, with_height
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 
 
 def same(plot):
@@ -94,7 +94,7 @@ def episodes(plots, variant):
 
 def fitted(episode, method):
     classes = [str(c) for c in range(episode.calibration.pool.class_count)]
-    return fit_fusion(episode.calibration, classes, Options(method=method))
+    return fit_fusion(episode.calibration, classes, FusionOptions(method=method))
 
 
 def gains(plots, variant):
@@ -104,10 +104,11 @@ def gains(plots, variant):
         auto = fitted(episode, "auto")
         decided = [(plot, auto.decide(plot.pool)) for plot in episode.query]
         miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
-        reliance = sum(
-            (Reliance.count(p.labels, d.labels, d.confidence) for p, d in decided), Reliance()
+        bins = sum(
+            (ConfidenceBins.count(p.labels, d.labels, d.confidence) for p, d in decided),
+            ConfidenceBins(),
         )
         results.append(
-            Result(*(100 * v for v in (miou, floor, reliance.ece, reliance.errors_in_least_sure())))
+            Result(*(100 * v for v in (miou, floor, bins.ece, bins.errors_in_least_confident())))
         )
     return results

@@ -100,7 +100,7 @@ def matching(scale):
         def match():
             study = Study.open(folder / "thin.toml")
             scan = study.scan(folder / "whole.ply")
-            for _ in study.align(scan, study.judge([study.layouts(scan)])).pools():
+            for _ in study.align(scan, study.infer_reading([study.layouts(scan)])).pools():
                 pass
 
         plain = (

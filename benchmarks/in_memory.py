@@ -8,12 +8,12 @@ from scipy.spatial import cKDTree
 import ucrg
 from benchmarks import baselines, data
 from benchmarks.measure import Cost, count, heading, process, row, timed
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 
 
 def _calibration(scores, labels):
-    return Calibration.of_plot(Pool(tuple(scores), tuple(scores.values())), labels.astype("u1"))
+    return LabelledPoints.of_plot(Pool(tuple(scores), tuple(scores.values())), labels.astype("u1"))
 
 
 def gate(scale):

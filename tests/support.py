@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ucrg.cli import app
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.core.progress import SILENT
 from ucrg.jobs.calibrating import read_plots
@@ -129,7 +129,7 @@ def summary_of(folder):
 
 def calibration_of(scores, labels, xyz=None):
     pool = Pool(tuple(f"s{i}" for i in range(len(scores))), tuple(scores), xyz)
-    return Calibration.of_plot(pool, np.asarray(labels, np.uint8))
+    return LabelledPoints.of_plot(pool, np.asarray(labels, np.uint8))
 
 
 @cache

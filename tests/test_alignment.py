@@ -40,7 +40,7 @@ def matched(folder, cloud, source, keys="", dtype="f8", size=500_000):
     )
     study = Study.open(write_study(folder, "", sources=f'[sources.s]\npath = "s.ply"\n{keys}'))
     scan = study.scan(path)
-    aligned = study.align(scan, study.judge([study.layouts(scan)]))
+    aligned = study.align(scan, study.infer_reading([study.layouts(scan)]))
     taken = np.concatenate([pool.scores[0][:, 0] for _, pool in aligned.pools(size)])
     return np.nan_to_num(taken).astype(int) - 1, aligned.alignments["s"].matching
 

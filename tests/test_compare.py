@@ -14,7 +14,7 @@ from support import command, edit, make_study, plot, save_plot
 import ucrg
 from ucrg.align.aligned import Aligned
 from ucrg.core.confusion import Confusion
-from ucrg.evaluate.protocols import Tally
+from ucrg.evaluate.protocols import MiouByEpisode
 from ucrg.evaluate.statistics import sign_flip_p, spearman, t_interval
 
 
@@ -27,10 +27,11 @@ def test_section_4_2_3():
 
 def test_tables_3_and_10():
     lin3d = [55.4751 - 0.9688, 55.4751, 55.4751, 55.4751]
-    tally = Tally([[78.8306], [77.9780], lin3d], [[79.2855], [77.1], [55.4751] * 4])
+    tally = MiouByEpisode([[78.8306], [77.9780], lin3d], [[79.2855], [77.1], [55.4751] * 4])
     assert tally.cells == pytest.approx((78.8306, 77.9780, 55.2329, 70.6805, 2), abs=1e-4)
     regrets = [
-        Tally([own], [best]).regret for own, best in zip(tally.mious, tally.oracles, strict=True)
+        MiouByEpisode([own], [best]).regret
+        for own, best in zip(tally.mious, tally.oracles, strict=True)
     ]
     assert regrets == pytest.approx([0.4549, 0, 0.2422], abs=1e-4)
 

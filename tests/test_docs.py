@@ -13,7 +13,7 @@ from typer.main import get_command
 import ucrg
 from ucrg.align.presets import PRESETS
 from ucrg.cli import app
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.study.schema import Clouds, Source, StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_names_every_key_option_and_function():
-    keys = [*Clouds.model_fields, *Source.model_fields, *Options.model_fields, *PRESETS]
+    keys = [*Clouds.model_fields, *Source.model_fields, *FusionOptions.model_fields, *PRESETS]
     assert [key for key in keys if f"`{key}`" not in text("study.md")] == []
     for name, own in get_command(app).commands.items():
         options = [[*p.opts, *p.secondary_opts] for p in own.params if p.opts[0].startswith("-")]

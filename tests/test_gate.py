@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support import calibration_of, noisy_scores
 
 import ucrg
-from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
-from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.tuning import Grid, mean_regret, tune
 from ucrg.fusion.weighted import sweep
@@ -20,7 +20,7 @@ HOT = np.eye(3, dtype=np.float32)
 
 def gate(by_class, **setting):
     reliability = Reliability(by_class=by_class, support=np.ones_like(by_class, int))
-    return Gate(reliability=reliability, setting=Setting(**{"shrinkage": 0} | setting))
+    return Gate(reliability=reliability, setting=GateSetting(**{"shrinkage": 0} | setting))
 
 
 def pool(*scores):
@@ -159,7 +159,7 @@ def test_tuning_chooses_as_the_plain_loop_does(seed):
 def test_the_split_halves_each_class_of_each_plot():
     labels = np.array([0] * 5 + [1] + [255] * 2 + [0] * 4 + [1] * 3, np.uint8)
     plots = np.repeat([0, 1], [8, 7]).astype(np.int32)
-    fitting, selection = Calibration(pool(np.ones((15, 2))), labels, plots).split(7)
+    fitting, selection = LabelledPoints(pool(np.ones((15, 2))), labels, plots).split(7)
 
     def sizes(half):
         return [int(((half.labels == c) & (plots == p)).sum()) for p in (0, 1) for c in (0, 1)]

@@ -12,9 +12,9 @@ from ucrg.geometry.exhaustive import Exhaustive
 from ucrg.geometry.features import Surroundings, shape_count
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.regions import Regions, near, over
-from ucrg.geometry.voxels import Voxels, thin
-from ucrg.learn.network import affine, train_network
+from ucrg.geometry.regions import Regions, near, within_boxes
+from ucrg.geometry.voxels import VoxelSums, thin
+from ucrg.learn.network import affine, train_perceptron
 from ucrg.learn.trees import train_trees
 
 seeds = st.integers(0, 10**6)
@@ -64,10 +64,10 @@ def test_cells_number_keys_like_a_dict(seed, n):
 def test_voxel_means_are_right_and_ignore_order(seed):
     rng = np.random.default_rng(seed)
     xyz, values = rng.random((500, 3)) * 3 + UTM, rng.random((500, 2))
-    sites, voxels = thin(xyz, 0.7, values), Voxels(0.7, 2)
+    sites, voxels = thin(xyz, 0.7, values), VoxelSums(0.7, 2)
     for rows in np.array_split(rng.permutation(500), 4):
         voxels.add(xyz[rows], values[rows])
-    assert (voxels.sites().xyz == sites.xyz).all() and (voxels.sites().values == sites.values).all()
+    assert (voxels.means().xyz == sites.xyz).all() and (voxels.means().values == sites.values).all()
     inside = (np.floor(xyz / 0.7) == sites.keys[5]).all(axis=1)
     assert sites.xyz[5] == pytest.approx(xyz[inside].mean(axis=0), abs=1e-4, rel=0)
     assert sites.values[5] == pytest.approx(values[inside].mean(axis=0), abs=1e-4)
@@ -114,7 +114,7 @@ def test_pyramid_features_equal_weighted_sums_over_sites(seed, level):
 @given(seeds)
 def test_a_region_with_its_margin_holds_every_neighbour(seed):
     xyz = np.random.default_rng(seed).random((400, 3)) * (9, 5, 1)
-    regions = Regions(xyz, most=60)
+    regions = Regions(xyz, limit=60)
     home, close = regions.of(xyz), np.abs(xyz[:, None] - xyz).max(axis=2) < 0.5
     assert np.bincount(home).max() <= 60
     for region, rows in regions.members(xyz, margin=0.5):
@@ -126,8 +126,8 @@ def test_what_lies_over_and_near_boxes(seed, margin):
     rng = np.random.default_rng(seed)
     xyz, boxes = rng.random((200, 3)), np.sort(rng.random((4, 2, 3)), axis=1)
     gaps = [np.maximum(low - xyz, xyz - high)[:, :2].max(axis=1) for low, high in boxes]
-    assert (over(xyz, boxes[0], margin) == (gaps[0] <= margin)).all()
-    assert (over(xyz, boxes, margin) == (np.min(gaps, axis=0) <= margin)).all()
+    assert (within_boxes(xyz, boxes[0], margin) == (gaps[0] <= margin)).all()
+    assert (within_boxes(xyz, boxes, margin) == (np.min(gaps, axis=0) <= margin)).all()
     apart = [np.maximum(low - boxes[0, 1], boxes[0, 0] - high)[:2].max() for low, high in boxes]
     assert near(boxes, boxes[0], margin) == [i for i, gap in enumerate(apart) if gap <= margin]
 
@@ -166,6 +166,7 @@ def test_a_hidden_layer_learns_what_a_line_cannot():
     x = np.random.default_rng(0).normal(size=(2, 2000)).astype(np.float32)
     labels = (x[0] * x[1] > 0).astype(np.uint8)
     linear, deep = (
-        ((train_network(x, labels, 1, hidden=h).logits(x)[0] > 0) == labels).mean() for h in (0, 16)
+        ((train_perceptron(x, labels, 1, hidden=h).logits(x)[0] > 0) == labels).mean()
+        for h in (0, 16)
     )
     assert linear < 0.65 < 0.95 < deep

@@ -10,7 +10,7 @@ from support import POOLS, SHARED, command, needs_data, real_pool, summary_of
 from benchmarks.episodes import VARIANTS, gains
 from ucrg.evaluate.protocols import leave_one_plot
 from ucrg.fusion.methods import fit_fusion
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 
 pytestmark = needs_data
 
@@ -31,7 +31,9 @@ def test_every_known_answer(pool):
         )
         assert episode.oracle == pytest.approx(known["best_source_oracle"], abs=0.01)
         for method in ("equal", "select", "shared"):
-            fusion = fit_fusion(episode.calibration, study.legend.names, Options(method=method))
+            fusion = fit_fusion(
+                episode.calibration, study.legend.names, FusionOptions(method=method)
+            )
             assert 100 * episode.confusion(fusion.label).miou == pytest.approx(
                 known[method], abs=0.01
             )

@@ -108,10 +108,15 @@ VEGETATION_LABELS = (lambda q: np.eye(2)[best(q, [0, 1, 1, 1])], VEGETATION)
 
 
 def myria3d_default(path, xyz, q, skipped=False, truth=0):
-    spoken = np.where(skipped, 0.0, np.ones(len(q)))
+    has_vote = np.where(skipped, 0.0, np.ones(len(q)))
     codes = np.where(skipped, truth, best(q, [2, 5, 5, 5], "f8"))
     write_las(
-        path, xyz, building=1e-9 * spoken, ground=q[:, 0] * spoken, confidence=codes, entropy=spoken
+        path,
+        xyz,
+        building=1e-9 * has_vote,
+        ground=q[:, 0] * has_vote,
+        confidence=codes,
+        entropy=has_vote,
     )
 
 

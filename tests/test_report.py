@@ -9,7 +9,7 @@ import pytest
 from support import command, edit, make_study, plot, save_plot
 
 import ucrg
-from ucrg.core.preview import Sampler
+from ucrg.core.preview import PreviewSampler
 from ucrg.report.palette import colours
 from ucrg.report.raster import Layer, splat
 
@@ -143,7 +143,7 @@ def test_the_evidence_is_named_without_query_labels(study, out):
 def test_the_sample_is_bounded_and_keeps_a_rare_class():
     classes = np.zeros(1_000_000, np.uint8)
     classes[::20_000] = 2
-    sampler, held = Sampler(len(classes), 4, most=5000), np.empty(0, int)
+    sampler, held = PreviewSampler(len(classes), 4, limit=5000), np.empty(0, int)
     for rows in np.array_split(np.arange(len(classes)), 9):
         staying, joining = sampler.offer(classes[rows])
         held = np.append(held[staying], rows[joining])

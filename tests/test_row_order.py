@@ -212,11 +212,14 @@ def real(pool):
     study, plots = Study.open(SHARED / pool), []
     for cloud in (*study.clouds("calibration"), *study.clouds("query")):
         scan = study.scan(cloud)
-        aligned = study.align(scan, study.judge([study.layouts(scan)]))
+        aligned = study.align(scan, study.infer_reading([study.layouts(scan)]))
         chunk, votes = next(scan.file.chunks()), {}
-        for name, feed in aligned.feeds.items():
-            layout, firsts = feed.decoder.layout, np.array([g[0] for g in feed.decoder.groups])
-            scores = feed.decoder.decode(layout.values(next(layout.file.chunks())))
+        for name, source_file in aligned.files.items():
+            layout, firsts = (
+                source_file.decoder.layout,
+                np.array([g[0] for g in source_file.decoder.groups]),
+            )
+            scores = source_file.decoder.decode(layout.values(next(layout.file.chunks())))
             votes[name] = np.where(scores.any(axis=1), firsts[scores.argmax(axis=1)], 255)
         votes = {name: own.astype("u1") for name, own in votes.items()}
         plots.append((scan.xyz(chunk), votes, Reference(study, scan).labels(chunk)))

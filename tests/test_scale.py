@@ -15,7 +15,7 @@ from support import UTM, Plot, command, fused, plot, save_plot, summary_of, writ
 
 import ucrg
 from ucrg.core.kernels import ahead
-from ucrg.engine.workers import Where, Workers
+from ucrg.engine.workers import Placement, Workers
 from ucrg.jobs.fusing import Labelling
 
 
@@ -58,7 +58,7 @@ def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretc
 
 def test_a_large_calibration_is_read_in_blocks(study, tmp_path, monkeypatch):
     save_plot(tmp_path, "cal", strip(12))
-    monkeypatch.setattr("ucrg.jobs.calibrating.most_points", lambda *_: 15_000)
+    monkeypatch.setattr("ucrg.jobs.calibrating.max_calibration_points", lambda *_: 15_000)
     summary = ucrg.run(study, tmp_path / "out", report=False)
     assert 5000 < sum(summary.model.labelled_points.values()) < 20_000
     assert summary.scores.fusion.miou > summary.scores.sources[summary.scores.best_source].miou + 10
@@ -240,7 +240,7 @@ def threads_or_death(shared, item):
 
 def test_workers_share_the_cores_and_a_deadly_tile_fails_alone(monkeypatch):
     monkeypatch.setenv("UCRG_THREADS", "4")
-    with Workers(Where(workers=2), 1) as workers:
+    with Workers(Placement(workers=2), 1) as workers:
         results = dict(workers.map(threads_or_death, range(4)))
     assert "died" in str(results.pop(1)) and results == {0: 2, 2: 2, 3: 2}
 

@@ -156,7 +156,7 @@ def test_order_chunks_duplicates_and_essentials_change_nothing(scan, monkeypatch
     chunked, joined = Terrain(), Terrain()
     for rows in np.array_split(rng.permutation(3 * len(xyz)) % len(xyz), 7):
         chunked.add(xyz[rows])
-        joined.add(Terrain.under(xyz[rows]).essentials())
+        joined.add(Terrain.under(xyz[rows]).low_points())
     assert (chunked.height(xyz) == expected).all() and (joined.height(xyz) == expected).all()
 
 

@@ -10,7 +10,7 @@ from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
 from ucrg.align.matching import Matcher
 from ucrg.align.order import is_misordered
-from ucrg.align.order_check import Sampler, order_fault
+from ucrg.align.order_check import RowSampler, order_fault
 from ucrg.align.row_sample import RowSample
 from ucrg.align.scan import Scan
 from ucrg.core.alignment import Alignment
@@ -28,7 +28,7 @@ On a calibration plot it returns the chunk's labels, and `Aligned.sample` is the
 
 
 @dataclass(frozen=True)
-class Feed:
+class SourceFile:
     """A source's file for one cloud, and the `offset` to add to its coordinates, if stated."""
 
     decoder: Decoder
@@ -39,20 +39,20 @@ class Feed:
 class Aligned:
     """Making one checks all that the headers can show; `pools` then reads the points."""
 
-    def __init__(self, scan: Scan, feeds: Mapping[str, Feed]) -> None:
-        self.scan, self.feeds = scan, feeds
+    def __init__(self, scan: Scan, files: Mapping[str, SourceFile]) -> None:
+        self.scan, self.files = scan, files
         self.alignments: dict[str, Alignment] = {}
         """Filled in when `pools` has run to its end."""
         self.sample: RowSample | None = None
         self.by_row = {
-            name: feed.decoder.layout.file.path
-            for name, feed in feeds.items()
-            if feed.check_order and not feed.decoder.layout.axes
-            if feed.decoder.layout.file is not scan.file
+            name: source_file.decoder.layout.file.path
+            for name, source_file in files.items()
+            if source_file.check_order and not source_file.decoder.layout.axes
+            if source_file.decoder.layout.file is not scan.file
         }
         """The files of the sources whose order is checked, for want of coordinates."""
-        for feed in feeds.values():
-            layout = feed.decoder.layout
+        for source_file in files.values():
+            layout = source_file.decoder.layout
             if not layout.axes and layout.file.count != scan.file.count:
                 raise layout.file.fault(
                     f"it has {layout.file.count:,} rows, but {scan.file.path.name} has "
@@ -64,15 +64,15 @@ class Aligned:
         self, size: int = CHUNK, located: bool = False, watcher: Watcher | None = None
     ) -> Iterator[tuple[Chunk, Pool]]:
         """Each chunk of the cloud with its pool, which has coordinates if `located`."""
-        decoders = {name: feed.decoder for name, feed in self.feeds.items()}
+        decoders = {name: source_file.decoder for name, source_file in self.files.items()}
         matchers = {
             name: Matcher(self.scan, f.decoder.layout, f.offset, f.decoder.spec.max_distance, size)
-            for name, f in self.feeds.items()
+            for name, f in self.files.items()
         }
         located |= any(matcher.needs_coordinates for matcher in matchers.values())
         class_count = len(next(iter(decoders.values())).legend)
         covered = np.zeros(len(decoders), np.int64)
-        sampler, labels = Sampler(self.scan), None
+        sampler, labels = RowSampler(self.scan), None
         for chunk in self.scan.file.chunks(size):
             xyz = self.scan.xyz(chunk) if located else None
             found = map_threads(methodcaller("values", chunk, xyz), matchers.values())

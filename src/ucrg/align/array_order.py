@@ -6,14 +6,14 @@ from ucrg.align.order import is_misordered
 from ucrg.align.plot_order import measure_smoothness, misordered_plots
 from ucrg.align.row_sample import RowSample, sampled_rows
 from ucrg.core.arrays import Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError, listing
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.core.reading import Reading
 
 
 def with_checked_order(
-    calibration: Calibration, readings: Mapping[str, Reading]
+    calibration: LabelledPoints, readings: Mapping[str, Reading]
 ) -> dict[str, Reading]:
     """The `readings`, with what it takes to check other clouds later."""
     pool, labels = calibration.pool, calibration.labels

@@ -54,7 +54,7 @@ def arrays_of(scores: Any) -> dict[str, Array]:
     return {name: numbers(f"source '{name}'", values) for name, values in scores.items()}
 
 
-def judge_arrays(scores: Mapping[str, Array]) -> dict[str, Reading]:
+def infer_array_readings(scores: Mapping[str, Array]) -> dict[str, Reading]:
     return {
         name: Reading(
             kind="labels" if q.ndim == 1 else "logits" if has_negatives(q) else "probabilities"

@@ -12,7 +12,7 @@ from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend, translate
-from ucrg.core.reading import Kind, Reading, cannot_be_logits, from_logits, has_negatives
+from ucrg.core.reading import Reading, ScoreKind, cannot_be_logits, from_logits, has_negatives
 
 _NO_VOTE = (-1, 255)
 _WINNING_MARGIN = 0.001
@@ -22,15 +22,15 @@ class UnknownCodesError(UcrgError):
     """A source's labels hold a code that its mapping lacks."""
 
 
-def judge(layouts: Sequence[Layout], spec: SourceSpec, legend: Legend) -> Reading:
+def infer_reading(layouts: Sequence[Layout], spec: SourceSpec, legend: Legend) -> Reading:
     """How to read a source, from the first points of each of its calibration files."""
     fullest = max(layouts, key=lambda layout: len(fields_to_keep(layout)))
     fields = fields_to_keep(fullest)
     alike = [layout for layout in layouts if bool(layout.columns) == bool(fullest.columns)]
-    return _judge_values(fullest, alike, spec, legend).updated(fields=fields)
+    return _infer_from_values(fullest, alike, spec, legend).updated(fields=fields)
 
 
-def _judge_values(
+def _infer_from_values(
     first: Layout, layouts: Sequence[Layout], spec: SourceSpec, legend: Legend
 ) -> Reading:
     samples = [layout.sample() for layout in layouts]
@@ -55,7 +55,7 @@ def _judge_values(
     return Reading(kind=_label_kind(first), numbering=numbering, full_scale=scale)
 
 
-def _label_kind(layout: Layout) -> Kind:
+def _label_kind(layout: Layout) -> ScoreKind:
     return "labels with confidence" if layout.confidence_field else "labels"
 
 
@@ -168,12 +168,12 @@ class Decoder:
             return one_hot
         if width == 1:
             return np.where(np.isnan(values[:, 1:]), 0, one_hot)
-        shares, least = self._doubt
+        shares, least = self._confidence_shares
         sure = np.maximum(self._fractions(values[:, 1:]), least.take(chosen)[:, None])
         return sure * one_hot + (1 - sure) * shares.take(chosen, axis=0)
 
     @cached_property
-    def _doubt(self) -> tuple[Array, Array]:
+    def _confidence_shares(self) -> tuple[Array, Array]:
         """For each stated group, the others' shares of what a confidence leaves; and the least
         confidence at which it still wins, however completion divides the groups among classes.
         """

@@ -58,8 +58,8 @@ class Layout:
                 f"'{self.spare}' is not all zero. Say what each column means with classes."
             )
         if self.silent:
-            spoken = (np.abs(chunk.matrix(self.silent)) > 0).any(axis=1, keepdims=True)
-            values = np.where(spoken, values, np.nan)
+            has_vote = (np.abs(chunk.matrix(self.silent)) > 0).any(axis=1, keepdims=True)
+            values = np.where(has_vote, values, np.nan)
         return values
 
     def sample(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ucrg.align.layout import Layout
 from ucrg.align.nearest import Nearest
 from ucrg.align.rows import RowOrder, find_row_order
-from ucrg.align.scan import Located, Scan
+from ucrg.align.scan import LocatedFile, Scan
 from ucrg.core.alignment import Matching
 from ucrg.core.arrays import Array
 from ucrg.io.base import Chunk
@@ -26,12 +26,12 @@ class Matcher:
         self._cloud, self._layout, self._reach = cloud, layout, reach
         self._own = layout.file is cloud.file
         self._rows: Iterator[Chunk] = iter(()) if self._own else layout.file.chunks(size)
-        self._source: Located | None = None
+        self._source: LocatedFile | None = None
         self._order: RowOrder | None = None
         self._nearest: Nearest | None = None
         self._strays = 0
         if layout.axes and not self._own:
-            self._source = Located(layout.file, layout.axes, cloud.units)
+            self._source = LocatedFile(layout.file, layout.axes, cloud.units)
             self._shift = None if offset is None else self._source.units.in_metres(offset)
             if layout.file.count == cloud.file.count:
                 heads = cloud.first_points(), self._source.first_points()
@@ -69,7 +69,7 @@ class Matcher:
             self._nearest.verify()
         return Matching(by="nearest point", shift=shift, reach=round(self._nearest.reach, 4))
 
-    def _search(self, source: Located, shift: Array | None) -> Nearest:
+    def _search(self, source: LocatedFile, shift: Array | None) -> Nearest:
         if self._nearest is None:
             self._nearest = Nearest(self._cloud, source, self._layout, shift, self._reach)
         return self._nearest

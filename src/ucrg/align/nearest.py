@@ -4,9 +4,9 @@ import numpy as np
 
 from ucrg.align.layout import Layout
 from ucrg.align.rows import rounding
-from ucrg.align.scan import Located
+from ucrg.align.scan import LocatedFile
 from ucrg.align.shift import find_shift
-from ucrg.core.arrays import Array, evenly, finite, has_position
+from ucrg.core.arrays import Array, every_nth, finite, has_position
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.kdtree import KDTree
@@ -19,8 +19,8 @@ class Nearest:
 
     def __init__(
         self,
-        cloud: Located,
-        source: Located,
+        cloud: LocatedFile,
+        source: LocatedFile,
         layout: Layout,
         shift: Array | None,
         reach: float | None,
@@ -34,7 +34,7 @@ class Nearest:
         self._tree = KDTree(xyz)
         self._slack = float(np.linalg.norm(rounding(cloud.first_points(), source.first_points())))
 
-        gaps = self._tree.nearest(evenly(xyz, 20_000), k=2)[0][:, 1]
+        gaps = self._tree.nearest(every_nth(xyz, 20_000), k=2)[0][:, 1]
         typical, wide = np.quantile(gaps, [0.5, 0.995]) if len(xyz) > 1 else (0.0, 0.0)
         self._beside = typical + self._slack  # A voxel's centre is this near to one of its points.
         self.reach = reach or float(max(1.5 * typical, min(wide, 20 * typical)) + self._slack)
@@ -74,7 +74,7 @@ class Nearest:
             )
 
 
-def _distinct_points(source: Located, layout: Layout) -> tuple[Array, Array]:
+def _distinct_points(source: LocatedFile, layout: Layout) -> tuple[Array, Array]:
     """The source's positions, each once, with the values of the first point there."""
     seen, positions, values = Cells(), [], []
     for chunk in source.file.chunks():

@@ -17,7 +17,7 @@ from ucrg.core.reading import Reading
 from ucrg.io.base import Chunk
 
 
-class Sampler:
+class RowSampler:
     """Collects a `RowSample` from chunks of any size.
 
     A vote is the source's own, before other sources complete it: the first class of its group.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array, evenly, finite, has_position
+from ucrg.core.arrays import NO_CLASS, Array, every_nth, finite, has_position
 from ucrg.geometry.kdtree import KDTree
 
 _RUNS, _SHORTEST_RUN, _LONGEST_RUN = 4, 6000, 65_536
@@ -99,7 +99,7 @@ class RowSample:
     @cached_property
     def at_all_distances(self) -> list[Pairs]:
         """Neighbours in ever thinner copies of the sample, and lastly any two points."""
-        first = evenly(np.arange(len(self)), _MOST_PAIRS)
+        first = every_nth(np.arange(len(self)), _MOST_PAIRS)
         any_two = self._pairs(first, np.random.default_rng(0).permutation(first))
         thinned = map(self._nearest, _THINNINGS)
         return [self.neighbours, *thinned, any_two.take(_is_apart(any_two))]
@@ -107,7 +107,7 @@ class RowSample:
     @cached_property
     def _may_be_degrees(self) -> bool:
         """Then the nearest points would be those of equal height, so there are no neighbours."""
-        xyz = evenly(finite(self.xyz), 1000)
+        xyz = every_nth(finite(self.xyz), 1000)
         east, north, up = np.ptp(xyz, axis=0)
         return bool((np.abs(xyz[:, :2]) <= (360, 90)).all() and max(east, north) < min(up / 10, 1))
 
@@ -120,7 +120,7 @@ class RowSample:
         among = np.flatnonzero(has_position(self.xyz))[::every]
         if len(among) < 2 or self._may_be_degrees:
             return self._pairs(among[:0], among[:0])
-        first = evenly(among, _MOST_PAIRS)
+        first = every_nth(among, _MOST_PAIRS)
         tree = KDTree(self.xyz.take(among, axis=0))
         distances, found = tree.nearest(self.xyz.take(first, axis=0), k=4)
         nearest = np.arange(len(first)), (distances > 0).argmax(axis=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.stated import Stated
+from ucrg.align.stated import StatedUnits
 from ucrg.core.arrays import Array
 from ucrg.core.errors import listing
 from ucrg.geometry.scale import (
@@ -25,7 +25,7 @@ from ucrg.io.units import DEGREES, METRES_PER, Units
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedFile:
     """`file` with its coordinate fields, and the `assumed` units for when it states none."""
 
     file: PointFile
@@ -180,14 +180,14 @@ def _sample_file(path: Path, axes: tuple[str, ...], *version: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Scan(Located):
+class Scan(LocatedFile):
     """A cloud: the points that are labelled and written back."""
 
     file: CloudFile
 
     @staticmethod
-    def open(path: Path, stated: Stated | None = None) -> "Scan":
-        file, stated = open_points(path), stated or Stated()
+    def open(path: Path, stated: StatedUnits | None = None) -> "Scan":
+        file, stated = open_points(path), stated or StatedUnits()
         if not isinstance(file, CloudFile) or path.suffix.lower() not in CLOUD_SUFFIXES:
             raise file.fault(
                 f"it can be a source, but a cloud is one of {listing(CLOUD_SUFFIXES)}."

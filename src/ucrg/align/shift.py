@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ucrg.align.scan import Located
-from ucrg.core.arrays import Array, evenly, finite
+from ucrg.align.scan import LocatedFile
+from ucrg.core.arrays import Array, every_nth, finite
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 
@@ -11,16 +11,16 @@ _SURVEYED, _PROBES = 200_000, 5_000
 _SAME_POINT = 0.002  # Metres.
 
 
-def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> Array:
+def find_shift(cloud: LocatedFile, source: KDTree, spacing: float, reach: float) -> Array:
     """(3,) what to add to the source to lay it on the cloud; zero unless a shift is evident.
 
     Two things count as evidence: many cloud points that then have an exact twin in the source, or
     a fit that is clearly better than with no shift, and worse a little way off in any direction.
     """
     none = np.zeros(3)
-    first = evenly(finite(cloud.first_points()), _PROBES)
+    first = every_nth(finite(cloud.first_points()), _PROBES)
     distances = source.nearest(first, reach=reach)[0]
-    extent = np.ptp(evenly(source.points, _PROBES), axis=0).max()
+    extent = np.ptp(every_nth(source.points, _PROBES), axis=0).max()
     georeferenced = np.abs(source.points[0, :2]).max() > 100 * max(extent, 100)
     if not len(first) or (georeferenced and np.isfinite(distances).mean() > 0.5):
         return none
@@ -29,7 +29,7 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
 
     step = cloud.file.count // _SURVEYED + 1
     survey = finite(np.concatenate([cloud.xyz(c)[::step].copy() for c in cloud.file.chunks()]))
-    probes, points = evenly(survey, _PROBES), evenly(source.points, _SURVEYED)
+    probes, points = every_nth(survey, _PROBES), every_nth(source.points, _SURVEYED)
 
     def misfit(shift: Array) -> float:
         return float(np.minimum(source.nearest(probes - shift, reach=reach)[0], reach).mean())
@@ -41,7 +41,7 @@ def find_shift(cloud: Located, source: KDTree, spacing: float, reach: float) -> 
     ]
     fits = sorted((_slide(probes, source, guess, reach) for guess in guesses), key=misfit)
     for guess in (none, *fits, *guesses):
-        if (exact := _twins(evenly(survey, 4 * _PROBES), source, guess)) is not None:
+        if (exact := _twins(every_nth(survey, 4 * _PROBES), source, guess)) is not None:
             return exact if np.abs(exact).max() > _SAME_POINT else none
     best, away = fits[0], 2 * spacing * np.vstack([np.eye(3), -np.eye(3)])
     rivals = [misfit(none), *(misfit(best + move) for move in away)]

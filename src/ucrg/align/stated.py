@@ -13,7 +13,7 @@ ByFile = str | Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
-class Stated:
+class StatedUnits:
     unit: ByFile = None
     up: ByFile = None
 

@@ -57,9 +57,9 @@ def job_arguments(context: Context) -> dict[str, Any]:
     if given.get("pair", "random") != "random":
         given["pair"] = listed([given["pair"]])
     if setting := given.pop("setting", None):
-        from ucrg.fusion.gate import Setting
+        from ucrg.fusion.gate import GateSetting
         from ucrg.io.stored import load_record
 
         remedy = "Use a file that `ucrg select` wrote."
-        return load_record(Setting, Path(setting), remedy).model_dump() | given
+        return load_record(GateSetting, Path(setting), remedy).model_dump() | given
     return given

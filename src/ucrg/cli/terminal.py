@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.core.table import Table
@@ -56,7 +56,7 @@ class Terminal(Progress):
     def advance(self, done: int) -> None:
         self._bar.advance(self._task, done)
 
-    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
+    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[AlignedCloud]) -> None:
         self.tables(tables.matching_table(readings, plots))
 
     def warn(self, message: str) -> None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ucrg.align.aligned import Aligned
-from ucrg.align.audit import Audit
 from ucrg.align.decoder import Decoder
+from ucrg.align.mapping_check import MappingCheck
 from ucrg.align.order_check import PlotOrder
 from ucrg.align.spec import names_of
 from ucrg.core.arrays import Array
@@ -93,36 +93,38 @@ class _Checker:
         for cloud in plots or query[:1]:
             with suppress(UcrgError):  # It is met again below.
                 layouts.append(alone.layouts(alone.scan(cloud)))
-        readings, audit = alone.judge(layouts) if layouts else None, None
+        readings, mapping = alone.infer_reading(layouts) if layouts else None, None
         for cloud in (*plots, *query):
             if readings and cloud in query[:1]:
                 readings = self._order.with_smoothness(readings)
             try:
                 scan = alone.scan(cloud)
-                readings = readings or alone.judge([alone.layouts(scan)])
+                readings = readings or alone.infer_reading([alone.layouts(scan)])
                 aligned = alone.align(scan, readings)
-                if audit is None:
-                    audit = Audit(decoder := aligned.feeds[name].decoder)
+                if mapping is None:
+                    mapping = MappingCheck(decoder := aligned.files[name].decoder)
                     self._sources.append((name, decoder.reading.kind, _meanings(decoder)))
                 if cloud in plots:
                     alone.refuse_training_cloud(cloud)
-                self._read(aligned, name, audit if cloud in plots else None)
+                self._read(aligned, name, mapping if cloud in plots else None)
             except UcrgError as error:
                 self._faults[str(error)] = None
             progress.advance(1)
         try:
-            if audit and spec.check_mapping:
-                audit.check(name)
+            if mapping and spec.check_mapping:
+                mapping.check(name)
         except UcrgError as error:
             self._faults[str(error)] = None
 
-    def _read(self, aligned: Aligned, name: str, audit: Audit | None) -> None:
+    def _read(self, aligned: Aligned, name: str, mapping: MappingCheck | None) -> None:
         reference = Reference(self._study, aligned.scan)
 
         def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
-            if not audit:
+            if not mapping:
                 return None
-            audit.add(aligned.feeds[name].decoder, values[name], labels := reference.labels(chunk))
+            mapping.add(
+                aligned.files[name].decoder, values[name], labels := reference.labels(chunk)
+            )
             return labels
 
         for _ in aligned.pools(watcher=watch):

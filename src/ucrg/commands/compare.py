@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import NO_CLASS, finite
-from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError, require_choice, suggestion
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.preview import Preview
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.buffers import find_overlaps, in_buffer, owned_hashes
 from ucrg.engine.folder import OutputFolder, output_file, output_folder
 from ucrg.evaluate.comparison import MAIN_TABLES, Comparison, MainTables, fit_method, run_episode
 from ucrg.evaluate.experiments import EXPERIMENT_TABLES, EXPERIMENTS, Experiments
-from ucrg.evaluate.protocols import Episode, Protocol, leave_one_plot, select_shared
-from ucrg.fusion.gate import Setting
-from ucrg.fusion.options import METHODS, Options
+from ucrg.evaluate.protocols import Episode, EvaluationProtocol, leave_one_plot, select_shared
+from ucrg.fusion.gate import GateSetting
+from ucrg.fusion.options import METHODS, FusionOptions
 from ucrg.fusion.tuning import Grid
 from ucrg.io.paths import AnyPath, output_names
 from ucrg.jobs.calibrating import read_plots
 from ucrg.jobs.made_sources import SourceMaker, query_predictions, trained_paths
 from ucrg.jobs.previews import preview_of
 from ucrg.report.csv import table_csv
-from ucrg.report.page import MOST_CLOUDS, comparison_page, preview_size
+from ucrg.report.page import MAX_CLOUDS, comparison_page, preview_size
 from ucrg.report.verdict import leading_method
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
@@ -61,14 +61,14 @@ def compare(
     opened, root = [_only(Study.open(study), sources) for study in studies], Path(out)
     methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
     for method in methods:
-        Options.checked(method=method.removesuffix("+refiner"))
+        FusionOptions.checked(method=method.removesuffix("+refiner"))
     wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))
     for name in wanted:
         require_choice("experiment", name, EXPERIMENTS)
     if not opened or not methods:
         raise UcrgError("a comparison needs a study and a method.")
 
-    chosen, names = opened[0].options.but(**options), _names(opened)
+    chosen, names = opened[0].options.overridden(**options), _names(opened)
     measured = "pairs" in wanted or any(m == "auto" or m.endswith("+refiner") for m in methods)
     tables = [*MAIN_TABLES, *(table for name in wanted for table in EXPERIMENT_TABLES[name])]
     results, page = root / "comparison.json", root / "report.html"
@@ -83,7 +83,7 @@ def compare(
     with output_folder(root, written, inputs, overwrite) as folder:
         reader = _Reader(folder, progress, measured)
         protocols = [
-            reader.protocol(study, name, study.options.but(**options), leave_one_plot)
+            reader.protocol(study, name, study.options.overridden(**options), leave_one_plot)
             for study, name in zip(opened, names, strict=True)
         ]
         fixed = [protocol.episodes[0].calibration for protocol in protocols if protocol.fixed]
@@ -96,7 +96,7 @@ def compare(
         texts[results] = comparison.to_json()
         if report:
             progress.begin("Writing the report")
-            previews = _previews(protocols[:MOST_CLOUDS], leading_method(comparison), shared)
+            previews = _previews(protocols[:MAX_CLOUDS], leading_method(comparison), shared)
             texts[page] = comparison_page(comparison, previews)
         for path, text in texts.items():
             folder.write_text(path, text)
@@ -104,10 +104,10 @@ def compare(
 
 
 def _compared(
-    protocols: Sequence[Protocol],
+    protocols: Sequence[EvaluationProtocol],
     methods: Sequence[str],
     experiments: Sequence[str],
-    shared: Setting,
+    shared: GateSetting,
     grid: Grid,
     progress: Progress,
 ) -> Comparison:
@@ -130,10 +130,10 @@ def select(
     overwrite: bool = False,
     progress: Progress = SILENT,
     **options: Any,
-) -> Setting:
+) -> GateSetting:
     """Select one gate setting for several studies from their calibration clouds, and save it."""
     opened, path = [Study.open(study) for study in studies], Path(out)
-    options_given = (opened[0].options if opened else Options()).but(**options)
+    options_given = (opened[0].options if opened else FusionOptions()).overridden(**options)
     calibrations = []
     with output_file(path, [f for study in opened for f in study.inputs()], overwrite) as folder:
         for study, name in zip(opened, _names(opened), strict=True):
@@ -141,13 +141,13 @@ def select(
                 warn_of_passed_over_in(study, ("training", "calibration"), progress)
                 made = _maker(study, name, folder, progress).with_predictions("calibration", True)
                 plots = read_plots(made, study.clouds("calibration"), progress, measured=False)
-                calibrations.append(Calibration.join(plots.calibrations))
+                calibrations.append(LabelledPoints.join(plots.calibrations))
         setting = _selected(calibrations, options_given)
         folder.write_text(path, setting.to_json())
     return setting
 
 
-def _selected(calibrations: Sequence[Calibration], options: Options) -> Setting:
+def _selected(calibrations: Sequence[LabelledPoints], options: FusionOptions) -> GateSetting:
     if not calibrations:
         raise UcrgError(
             "no study has a fixed split. A leave-one-plot study cannot select the shared setting, "
@@ -182,18 +182,20 @@ def _maker(study: Study, name: str, folder: OutputFolder, progress: Progress) ->
     return maker
 
 
-def _previews(protocols: Sequence[Protocol], method: str, shared: Setting) -> list[Preview]:
+def _previews(
+    protocols: Sequence[EvaluationProtocol], method: str, shared: GateSetting
+) -> list[Preview]:
     """The first query cloud of each study's first episode, under `method`."""
     previews = []
     for protocol in protocols:
-        episode, most = protocol.episodes[0], preview_size(len(protocols), len(protocol.sources))
+        episode, limit = protocol.episodes[0], preview_size(len(protocols), len(protocol.sources))
         decision = fit_method(protocol, episode, method, shared).decide(episode.query[0].pool)
         name = f"{protocol.name}: first query cloud, by {method}"
-        previews.append(preview_of(name, episode.query[0], decision, protocol.classes, most))
+        previews.append(preview_of(name, episode.query[0], decision, protocol.classes, limit))
     return previews
 
 
-def _without_buffers(plots: dict[Path, Calibration], tiled: bool) -> dict[Path, Calibration]:
+def _without_buffers(plots: dict[Path, LabelledPoints], tiled: bool) -> dict[Path, LabelledPoints]:
     """A point that several clouds hold keeps its label in one of them."""
     positions = {c: plot.pool.xyz for c, plot in plots.items() if plot.pool.xyz is not None}
     located = {cloud: own for cloud, xyz in positions.items() if len(own := finite(xyz))}
@@ -214,9 +216,11 @@ class _Reader:
     folder: OutputFolder
     progress: Progress
     measured: bool
-    records: list[Plot] = field(default_factory=list)
+    records: list[AlignedCloud] = field(default_factory=list)
 
-    def protocol(self, study: Study, name: str, options: Options, rotating: bool) -> Protocol:
+    def protocol(
+        self, study: Study, name: str, options: FusionOptions, rotating: bool
+    ) -> EvaluationProtocol:
         """Read and align each of the study's clouds, once."""
         rotating = rotating or study.file.clouds.protocol == "leave-one-plot"
         roles = {
@@ -224,7 +228,7 @@ class _Reader:
         }
         study.refuse_shared_files([*roles["calibration"], *roles["query"]])
         maker, readings = _maker(study, name, self.folder, self.progress), None
-        plots: dict[Path, Calibration] = {}
+        plots: dict[Path, LabelledPoints] = {}
         for role, clouds in roles.items():
             if clouds:
                 made = maker.with_predictions(role, required=True)
@@ -249,9 +253,9 @@ class _Reader:
         if rotating:
             episodes = leave_one_plot(dict(zip(names, plots.values(), strict=True)))
         else:
-            calibration = Calibration.join([plots[cloud] for cloud in roles["calibration"]])
+            calibration = LabelledPoints.join([plots[cloud] for cloud in roles["calibration"]])
             label = (
                 names[0] if len(roles["calibration"]) == 1 else f"{len(roles['calibration'])} plots"
             )
             episodes = [Episode(label, calibration, [plots[cloud] for cloud in roles["query"]])]
-        return Protocol(name, study.legend.names, options, episodes, fixed=not rotating)
+        return EvaluationProtocol(name, study.legend.names, options, episodes, fixed=not rotating)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.aligned import Aligned, Feed
+from ucrg.align.aligned import Aligned, SourceFile
 from ucrg.align.decoder import Decoder
 from ucrg.align.layout import PREDICTIONS, field_named, find_layout
 from ucrg.align.reference import count_codes
 from ucrg.core.confusion import Confusion
 from ucrg.core.legend import NOISE_CODES
+from ucrg.core.metrics import Metrics
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
-from ucrg.core.score import Score
 from ucrg.io.base import PointFile
 from ucrg.io.formats import open_points
 from ucrg.io.paths import AnyPath
@@ -30,7 +30,7 @@ def score(
     field: str | None = None,
     reference_field: str | None = None,
     ignore: tuple[int, ...] = (),
-) -> Score:
+) -> Metrics:
     """Score the label codes in `prediction` against those in `reference`.
 
     The two may differ in format, point order and density. A point without a prediction is a miss.
@@ -73,7 +73,7 @@ def score(
     decoder = Decoder(layout, Reading(kind="labels", numbering="codes"), spec, opened.legend)
     answers, k = Reference(opened, scan), len(opened.legend)
     total = Confusion(np.zeros((k, k + 1), np.int64))
-    for chunk, pool in Aligned(scan, {"prediction": Feed(decoder)}).pools():
+    for chunk, pool in Aligned(scan, {"prediction": SourceFile(decoder)}).pools():
         total += Confusion.count(answers.labels(chunk), pool.votes[0], k)
     answers.require_known_codes()
     answers.require_independent()
@@ -81,7 +81,7 @@ def score(
         raise scan.file.fault(
             f"its field '{labels}' has no labelled point. Check the field's name."
         )
-    return Score.of(total, opened.legend.names)
+    return Metrics.of(total, opened.legend.names)
 
 
 def _predicted_field(file: PointFile, alone: bool) -> str | None:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import output_file, output_folder
-from ucrg.engine.survey import Batch, Task
-from ucrg.engine.workers import Where
-from ucrg.evaluate.summary import Scores, Summary
+from ucrg.engine.survey import Survey, Task
+from ucrg.engine.workers import Placement
+from ucrg.evaluate.summary import Evaluation, Summary
 from ucrg.fusion.methods import check_options
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.io.base import CHUNK
 from ucrg.io.paths import AnyPath, output_names
 from ucrg.jobs.calibrating import fit_plots
@@ -20,7 +20,7 @@ from ucrg.jobs.fusing import Labelling
 from ucrg.jobs.made_sources import SourceMaker, query_predictions, sources_folder, trained_paths
 from ucrg.jobs.output import Output
 from ucrg.model.model import Model, load
-from ucrg.report.page import MOST_CLOUDS, preview_size, run_page
+from ucrg.report.page import MAX_CLOUDS, preview_size, run_page
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
 
@@ -59,11 +59,14 @@ def run(
         CloudsFailedError: After all else is written, if a query cloud could not be labelled.
         UcrgError: Before any output, for a fault in the study or in a calibration file.
     """
-    where = Where(workers, scheduler)
+    where = Placement(workers, scheduler)
     opened, root = Study.open(where.path(study)), where.path(out)
     passed_over = warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
     output, model_path = Output(scores, classification, format, chunk_size), root / "model.json"
-    outputs, chosen = _outputs(opened, root, output), opened.options.but(method=method, **options)
+    outputs, chosen = (
+        _outputs(opened, root, output),
+        opened.options.overridden(method=method, **options),
+    )
     made, page = sources_folder(model_path), root / "report.html"
     written = [model_path, root / "summary.json", *[page] * report, *outputs.values()]
     written += [*trained_paths(opened, made).values(), *query_predictions(opened, made)]
@@ -71,12 +74,12 @@ def run(
     with output_folder(root, written, opened.inputs(), overwrite) as folder:
         maker = SourceMaker(opened, folder, made, made, progress, where)
         model, plots = _fit(maker, chosen, model_path)
-        shown = list(outputs)[:MOST_CLOUDS] if report else []
+        shown = list(outputs)[:MAX_CLOUDS] if report else []
         previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
         predicted = maker.with_predictions("query", required=False)
         job = Labelling(predicted, model, output, True, previewed)
         settings = opened.file.model_dump(mode="json") | {
-            "fusion": chosen.but(method=chosen.chosen_method).model_dump(mode="json")
+            "fusion": chosen.overridden(method=chosen.chosen_method).model_dump(mode="json")
         }
         summary = _label(job, outputs, maker, settings).updated(
             calibration=plots,
@@ -106,7 +109,7 @@ def fit_study(
     """Fit on the study's calibration clouds, and save the model as the file `out`."""
     opened, path = Study.open(study), Path(out)
     warn_of_passed_over_in(opened, ("training", "calibration"), progress)
-    chosen, made = opened.options.but(method=method, **options), sources_folder(path)
+    chosen, made = opened.options.overridden(method=method, **options), sources_folder(path)
     trained = trained_paths(opened, made).values()
     with output_file(path, opened.inputs(), overwrite, beside=trained) as folder:
         return _fit(SourceMaker(opened, folder, made, made, progress), chosen, path)[0]
@@ -130,7 +133,7 @@ def apply(
 
     The arguments and errors are those of `run`.
     """
-    where = Where(workers, scheduler)
+    where = Placement(workers, scheduler)
     opened, root = Study.open(where.path(study)), where.path(out)
     passed_over = warn_of_passed_over_in(opened, ("query",), progress)
     output, loaded = Output(scores, classification, format, chunk_size), load_for(opened, model)
@@ -166,7 +169,9 @@ def _outputs(study: Study, root: Path, output: Output) -> dict[Path, Path]:
     return dict(zip(clouds, (root / n for n in output_names(clouds, output.suffix)), strict=True))
 
 
-def _fit(maker: SourceMaker, options: Options, path: Path) -> tuple[Model, Sequence[Plot]]:
+def _fit(
+    maker: SourceMaker, options: FusionOptions, path: Path
+) -> tuple[Model, Sequence[AlignedCloud]]:
     """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
     check_options(options, maker.study.sources, maker.study.legend.names)
     maker.train()
@@ -182,7 +187,7 @@ def _fit(maker: SourceMaker, options: Options, path: Path) -> tuple[Model, Seque
 def _label(
     job: Labelling, outputs: dict[Path, Path], maker: SourceMaker, settings: dict[str, Any]
 ) -> Summary:
-    batch = Batch(job, outputs, maker.folder, job.study.file.clouds.tiled, maker.progress)
+    batch = Survey(job, outputs, maker.folder, job.study.file.clouds.tiled, maker.progress)
     outcome = batch.run(maker.where, "Labelling")
     scored = [cloud.scores for cloud in outcome.clouds if cloud.scores]
     written = {key: value for key, value in vars(job.output).items() if key != "chunk_size"}
@@ -192,5 +197,5 @@ def _label(
         settings={"study": str(job.study.path), **settings, "output": written},
         readings=job.model.sources,
         model=job.model.explain(),
-        scores=Scores.pooled(scored) if scored else None,
+        scores=Evaluation.pooled(scored) if scored else None,
     )

@@ -28,7 +28,7 @@ class Alignment(Record):
     """The share of the cloud's points at which the source makes a prediction."""
 
 
-class Plot(Record):
+class AlignedCloud(Record):
     """A cloud, and how each source was read for it."""
 
     cloud: str

@@ -33,9 +33,9 @@ def for_kernel(array: Array, dtype: type | None = None) -> Array:
     return np.require(array, dtype, ("C", "W"))
 
 
-def evenly(array: Array, most: int) -> Array:
-    """Up to `most` rows, at equal steps."""
-    return array[:: len(array) // most + 1]
+def every_nth(array: Array, limit: int) -> Array:
+    """Up to `limit` rows, at equal steps."""
+    return array[:: len(array) // limit + 1]
 
 
 def in_blocks(array: Array, size: int) -> list[Array]:

@@ -33,12 +33,12 @@ def kernel(function: Function) -> Function:
     return _compiled(function)
 
 
-def leaf(function: Function) -> Function:
+def non_allocating_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so is spared the reference counting of its arrays."""
     return _compiled(function, _nrt=False)
 
 
-def summing(function: Function) -> Function:
+def reordering_kernel(function: Function) -> Function:
     """A kernel that may add numbers up in any order, so that its sums vectorise."""
     return _compiled(function, fastmath={"reassoc"})
 
@@ -72,11 +72,11 @@ def limit_threads(count: int) -> None:
 
 
 def map_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], most: int = 1024
+    work: Callable[[Item], Result], items: Iterable[Item], limit: int = 1024
 ) -> list[Result]:
-    """`work` done on each item, up to `most` side by side, with the results in order."""
+    """`work` done on each item, up to `limit` side by side, with the results in order."""
     items = list(items)
-    threads = min(thread_count(), len(items), most)
+    threads = min(thread_count(), len(items), limit)
     if threads <= 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as executor:

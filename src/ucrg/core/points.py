@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import leaf
+from ucrg.core.kernels import non_allocating_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +58,12 @@ class LocalRule(Protocol):
     @property
     def needs_height(self) -> bool: ...
 
-    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
         """Take in part of a cloud; return what gives a row of results for each of its points."""
         ...
 
 
-@leaf
+@non_allocating_kernel
 def _pack(xyz: Array, height: Array, values: Array, rows: Array, out: Array) -> None:
     for i in range(len(rows)):
         row = np.uint64(rows[i])

@@ -56,7 +56,7 @@ class Pool:
         return votes
 
     @cached_property
-    def attendance(self) -> tuple[Array, Array]:
+    def coverage(self) -> tuple[Array, Array]:
         """The (P, M) distinct sets of sources that are present, and (N,) each point's set."""
         sets = np.ones((1, 0), bool)
         set_of = np.zeros(len(self), np.int32)

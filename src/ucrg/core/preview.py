@@ -34,16 +34,16 @@ class Preview:
         return self.take(np.flatnonzero(has_position(self.xyz)))
 
 
-class Sampler:
-    """Picks about `most` of a stream's points, evenly, and more of any class that would be rare.
+class PreviewSampler:
+    """Picks about `limit` of a stream's points, evenly, and more of any class that would be rare.
 
     Every point has a fixed pseudo-random rank. Those below the even cut-off are kept, and so are
     each class's lowest few, so the memory held does not grow with the cloud.
     """
 
-    def __init__(self, count: int, class_count: int, most: int) -> None:
-        self._even = min(0.8 * most / max(count, 1), 1.0)
-        self._quota = most // (5 * class_count)
+    def __init__(self, count: int, class_count: int, limit: int) -> None:
+        self._even = min(0.8 * limit / max(count, 1), 1.0)
+        self._quota = limit // (5 * class_count)
         self._cut_offs = np.ones(NO_CLASS + 1, np.float32)
         self._random = np.random.default_rng(0)
         self._ranks, self._classes = np.empty(0, np.float32), np.empty(0, np.uint8)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.reading import Reading
 
 
@@ -16,7 +16,7 @@ class Progress:
     def advance(self, done: int) -> None:
         """That many more are done. This may be called from several threads."""
 
-    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[Plot]) -> None:
+    def calibrated(self, readings: Mapping[str, Reading], plots: Sequence[AlignedCloud]) -> None:
         """The calibration clouds have been read, in this way."""
 
     def warn(self, message: str) -> None:

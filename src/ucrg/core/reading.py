@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from ucrg.core.arrays import Array
 from ucrg.core.record import Record, expect_shape
 
-Kind = Literal["probabilities", "logits", "labels", "labels with confidence"]
+ScoreKind = Literal["probabilities", "logits", "labels", "labels with confidence"]
 
 _ENOUGH_TO_TELL = 1000
 
@@ -44,7 +44,7 @@ class Smoothness(Record):
 
 
 class Reading(Record):
-    kind: Kind = "probabilities"
+    kind: ScoreKind = "probabilities"
     numbering: Literal["codes", "indices"] | None = None
     """For labels that the study does not explain: its label codes, or its classes from 0."""
     full_scale: float = Field(1.0, gt=0)
@@ -71,10 +71,10 @@ def cannot_be_logits(values: Array) -> bool:
 def from_logits(logits: Array) -> Array:
     """Rows in proportion to the probabilities. An all-zero row still means no prediction."""
     logits = np.asarray(logits, np.float32)
-    top, spoken = logits[:, 0].copy(), logits[:, 0] != 0
+    top, has_vote = logits[:, 0].copy(), logits[:, 0] != 0
     for column in logits.T[1:]:  # NumPy reduces short rows slowly.
         np.maximum(top, column, out=top)
-        spoken |= column != 0
-    top[~spoken] = np.inf
+        has_vote |= column != 0
+    top[~has_vote] = np.inf
     with np.errstate(invalid="ignore"):
         return np.exp(logits - top[:, None])

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.geometry.regions import near, over
+from ucrg.geometry.regions import near, within_boxes
 from ucrg.geometry.voxels import position_hashes
 
 _LEAST_OVERLAP = 0.1  # Metres. Tiles that only touch share no buffer.
@@ -27,7 +27,7 @@ class Overlap:
 
     def rows(self, xyz: Array, owned: bool) -> Array:
         """The points in both boxes that this cloud would own, or else those that it would not."""
-        rows = np.flatnonzero(over(xyz, self.other_box, _LEAST_OVERLAP))
+        rows = np.flatnonzero(within_boxes(xyz, self.other_box, _LEAST_OVERLAP))
         own, other = (
             np.square(xyz[rows, :2] - box.mean(axis=0)).sum(axis=1)
             for box in (self.box, self.other_box)
@@ -41,7 +41,7 @@ def find_overlaps(boxes: Mapping[Path, Array], tiled: bool) -> dict[Path, list[O
 
     def is_buffered(one: Array, other: Array) -> bool:
         pairs = (one, other), (other, one)
-        return tiled or not any(over(a.mean(axis=0)[None], b, 0)[0] for a, b in pairs)
+        return tiled or not any(within_boxes(a.mean(axis=0)[None], b, 0)[0] for a, b in pairs)
 
     found = {
         cloud: [

@@ -47,10 +47,10 @@ class Streamer:
     def results(self, stream: Stream) -> Iterator[tuple[Chunk, Array]]:
         """Each chunk of the cloud with its rows of results."""
         pieces = ((c, Points(xyz, values, self.heights.stated(c))) for c, xyz, values in stream)
-        most = min(REGION_POINTS, REGION_VALUES // max(self.width, 1))
-        if self.scan.file.count <= most:
+        limit = min(REGION_POINTS, REGION_VALUES // max(self.width, 1))
+        if self.scan.file.count <= limit:
             return self._in_memory(list(pieces))
-        return self._on_disk(pieces, most)
+        return self._on_disk(pieces, limit)
 
     def _decided(
         self, decide: Callable[[Points], Array], pieces: _Pieces
@@ -67,13 +67,13 @@ class Streamer:
             self.heights.see(xyz)
         pieces = [(chunk, grounded(points)) for chunk, points in pieces]
         everything = chain((points for _, points in pieces), map(grounded, self.margin.points))
-        return self._decided(self.rule.among(everything), pieces)
+        return self._decided(self.rule.prepare(everything), pieces)
 
-    def _on_disk(self, pieces: _Pieces, most: int) -> Iterator[tuple[Chunk, Array]]:
+    def _on_disk(self, pieces: _Pieces, limit: int) -> Iterator[tuple[Chunk, Array]]:
         file = self.scan.file
         self.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder, file.unpacked(Path(folder)):
-            cloud = SpilledCloud(Path(folder), self._regions(most), self.rule, self.margin)
+            cloud = SpilledCloud(Path(folder), self._regions(limit), self.rule, self.margin)
             with ahead(pieces) as prefetched:
                 for _, points in prefetched:
                     cloud.add(points)
@@ -85,11 +85,11 @@ class Streamer:
             with ahead(merged) as prefetched:
                 yield from prefetched
 
-    def _regions(self, most: int) -> Regions:
-        """Of about `most` points each, from the same sample at any chunk size."""
+    def _regions(self, limit: int) -> Regions:
+        """Of about `limit` points each, from the same sample at any chunk size."""
         step, sample, seen = self.scan.file.count // SAMPLED + 1, [], 0
         for chunk in self.scan.file.chunks(self.size):
             rows = np.arange(-seen % step, len(chunk), step)
             sample.append(self.scan.xyz_at(chunk, rows[~self.noise.mask(chunk)[rows]]))
             seen += len(chunk)
-        return Regions(finite(np.concatenate(sample)), most / step, narrowest=self.rule.reach / 2)
+        return Regions(finite(np.concatenate(sample)), limit / step, narrowest=self.rule.reach / 2)

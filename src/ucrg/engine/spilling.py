@@ -18,7 +18,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import LocalRule, Margin, Points
 from ucrg.geometry.heights import fill_heights
-from ucrg.geometry.regions import Regions, near, over
+from ucrg.geometry.regions import Regions, near, within_boxes
 from ucrg.geometry.terrain import Terrain
 
 _PIECE = 250_000
@@ -45,9 +45,9 @@ class SpilledCloud:
 
     def decide(self, advance: Callable[[int], None]) -> None:
         if self._rule.needs_height:
-            map_threads(self._set_ground_aside, self._own.regions, most=4)
+            map_threads(self._set_ground_aside, self._own.regions, limit=4)
         # Two at a time, since taking a region in keeps only one core busy.
-        map_threads(partial(self._decide, advance), self._own.regions, most=2)
+        map_threads(partial(self._decide, advance), self._own.regions, limit=2)
 
     def next_results(self, xyz: Array) -> Array:
         """A region's results are in the cloud's order, so the points take the next few of each."""
@@ -60,14 +60,14 @@ class SpilledCloud:
         terrain = Terrain()
         for records in self._own.all(region):
             terrain.add(Points.unpacked(records).xyz)
-        self._ground.append(region, terrain.essentials())
+        self._ground.append(region, terrain.low_points())
 
     def _terrain_around(self, region: int) -> Terrain:
         boxes, terrain = self._regions.boxes, Terrain()
         margin = self._rule.reach + Terrain.REACH
         lowest = (self._ground.all(other) for other in near(boxes, boxes[region], margin))
         for xyz in chain([self._outer_ground], *lowest):
-            terrain.add(xyz[over(xyz, boxes[region], margin)])
+            terrain.add(xyz[within_boxes(xyz, boxes[region], margin)])
         return terrain
 
     def _decide(self, advance: Callable[[int], None], region: int) -> None:
@@ -80,7 +80,7 @@ class SpilledCloud:
             return replace(points, height=heights[-1])
 
         pieces = map(grounded, chain(self._own.all(region), self._near.all(region)))
-        decide = self._rule.among(pieces)
+        decide = self._rule.prepare(pieces)
         for _ in pieces:  # A rule with no reach takes none in.
             pass
         for records, height in zip(self._own.all(region), heights, strict=False):

@@ -21,23 +21,23 @@ from ucrg.engine.folder import OutputFolder
 from ucrg.engine.ledger import digest, stamp
 from ucrg.engine.runner import Stream
 from ucrg.engine.tiles import (
-    Rim,
+    TileEdge,
     adjacent,
     bounding_box,
     margin_around,
     patches,
     swallows_another,
 )
-from ucrg.engine.workers import Where, Workers
+from ucrg.engine.workers import Placement, Workers
 from ucrg.evaluate.summary import CloudResult, Outcome
 from ucrg.io.atomic import replacing
 
 Result = TypeVar("Result")
 
-_BRIEF_POINTS = 1_000_000
+_SMALL_CLOUD = 1_000_000
 
 
-def _unheard(points: int) -> None:
+def _ignore_progress(points: int) -> None:
     """Progress in a worker is counted when its cloud is done."""
 
 
@@ -59,7 +59,7 @@ class Task:
     footprint: Array | None = None
     neighbours: Mapping[Path, Array] = field(default_factory=dict)
     overlaps: Sequence[Overlap] = ()
-    advance: Callable[[int], None] = _unheard
+    advance: Callable[[int], None] = _ignore_progress
 
     def scratch_file(self, cloud: Path, suffix: str) -> Path:
         return self.folder.scratch / f"{digest(str(cloud))}.{suffix}"
@@ -67,8 +67,8 @@ class Task:
     def margin(self, reach: float) -> Margin:
         if self.footprint is None:
             return Margin()
-        rims = [Rim(self.scratch_file(cloud, "rim")) for cloud in self.neighbours]
-        return margin_around(self.footprint, rims, reach)
+        edges = [TileEdge(self.scratch_file(cloud, "rim")) for cloud in self.neighbours]
+        return margin_around(self.footprint, edges, reach)
 
     def claimed(self) -> dict[Path, Array]:
         """The positions that each overlapping cloud scores itself. One that failed has none."""
@@ -108,7 +108,7 @@ class Job(ABC):
         return None
 
 
-class Batch:
+class Survey:
     """A job over the clouds of `outputs`, which lie in `folder`."""
 
     def __init__(
@@ -124,7 +124,7 @@ class Batch:
         self._points: dict[Path, int] = {}
         self._failures: dict[Path, str] = {}
 
-    def run(self, where: Where, task_name: str) -> Outcome:
+    def run(self, where: Placement, task_name: str) -> Outcome:
         with Workers(where, self._job, self._progress) as self._workers:
             self._plan()
             results = self._run(where, task_name)
@@ -153,7 +153,7 @@ class Batch:
         for cloud, overlaps in find_overlaps(scored, self._tiled).items():
             self._change(cloud, overlaps=overlaps)
 
-    def _run(self, where: Where, task_name: str) -> dict[Path, CloudResult]:
+    def _run(self, where: Placement, task_name: str) -> dict[Path, CloudResult]:
         job = __version__, self._job.fingerprint
         stamps = {cloud: stamp(self._job.files_of(cloud)) for cloud in self._points}
 
@@ -171,11 +171,11 @@ class Batch:
             else:
                 due.append(task)
 
-        self._prepare("Reading tile edges", _write_rim, (c for t in due for c in t.neighbours))
+        self._prepare("Reading tile edges", _write_edge, (c for t in due for c in t.neighbours))
         overlapping = (overlap.other for task in due for overlap in task.overlaps)
         self._prepare("Finding points that tiles share", _write_claims, overlapping)
         clouds = [task.cloud for task in due if task.cloud not in self._failures]
-        advance = self._progress.advance if where.is_here else _unheard
+        advance = self._progress.advance if where.is_here else _ignore_progress
         for cloud in clouds:
             self._change(cloud, inputs=inputs(self._tasks[cloud]), advance=advance)
         self._progress.begin(task_name, sum(self._points[cloud] for cloud in clouds))
@@ -198,8 +198,8 @@ class Batch:
     def _map(
         self, work: Callable[[Job, Task], Result], clouds: Sequence[Path]
     ) -> Iterator[tuple[Path, Result]]:
-        brief = bool(self._points) and max(self._points.values()) <= _BRIEF_POINTS
-        for task, result in self._workers.map(work, [self._tasks[c] for c in clouds], brief):
+        small = bool(self._points) and max(self._points.values()) <= _SMALL_CLOUD
+        for task, result in self._workers.map(work, [self._tasks[c] for c in clouds], small):
             if not isinstance(result, UcrgError):
                 yield task.cloud, result
                 continue
@@ -228,9 +228,9 @@ def _patches(job: Job, task: Task) -> Array:
     return patches(job.check(task))
 
 
-def _write_rim(job: Job, task: Task) -> None:
+def _write_edge(job: Job, task: Task) -> None:
     boxes = np.concatenate(list(task.neighbours.values()))
-    Rim(task.scratch_file(task.cloud, "rim")).write(*job.stream(task), boxes, job.rule.reach)
+    TileEdge(task.scratch_file(task.cloud, "rim")).write(*job.stream(task), boxes, job.rule.reach)
 
 
 def _write_claims(job: Job, task: Task) -> None:

@@ -15,7 +15,7 @@ from ucrg.core.arrays import Array, finite
 from ucrg.core.points import Margin, Points
 from ucrg.engine.runner import Stream
 from ucrg.geometry.cells import Cells, column_keys
-from ucrg.geometry.regions import near, over
+from ucrg.geometry.regions import near, within_boxes
 from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
 
@@ -30,7 +30,7 @@ def bounding_box(scan: Scan) -> Array | None:
     """(2, 2) the least and greatest x and y in metres: from the header if that can be believed."""
     if (stated := scan.bounds) is not None and scan.file.count:
         box = stated[:, :2]
-        if over(finite(scan.first_points()), box, 0.1).all():
+        if within_boxes(finite(scan.first_points()), box, 0.1).all():
             return box
     box = np.array([[np.inf] * 2, [-np.inf] * 2])
     for chunk in scan.file.chunks():
@@ -43,7 +43,7 @@ def bounding_box(scan: Scan) -> Array | None:
 def swallows_another(boxes: Mapping[Path, Array]) -> list[Path]:
     """The tiles whose box holds another's middle, as when a stray point has stretched it."""
     middles = np.array([box.mean(axis=0) for box in boxes.values()])
-    return [tile for tile, box in boxes.items() if over(middles, box, 0).sum() > 1]
+    return [tile for tile, box in boxes.items() if within_boxes(middles, box, 0).sum() > 1]
 
 
 def patches(scan: Scan) -> Array:
@@ -79,14 +79,14 @@ def adjacent(footprints: Mapping[Path, Array], reach: float) -> dict[Path, list[
 
 
 @dataclass(frozen=True)
-class Rim:
+class TileEdge:
     """A scratch file with a tile's points near its neighbours, and its lowest points there."""
 
     path: Path
 
     def write(self, stream: Stream, heights: Heights, boxes: Array, reach: float) -> None:
         def within(xyz: Array, margin: float) -> Array:
-            return np.flatnonzero(over(xyz, boxes, margin))
+            return np.flatnonzero(within_boxes(xyz, boxes, margin))
 
         with replacing(self.path, durable=False) as out:
 
@@ -98,7 +98,7 @@ class Rim:
                 heights.see(xyz.take(within(xyz, reach + Terrain.REACH), axis=0))
                 save(Points(xyz, values, heights.stated(chunk)).packed(within(xyz, reach)))
             if heights.terrain:
-                save(heights.terrain.essentials())
+                save(heights.terrain.low_points())
 
     def blocks(self) -> Iterator[Array]:
         """Packed float32 points, and then float64 ground. A tile that failed has left none."""
@@ -108,15 +108,15 @@ class Rim:
                 yield np.frombuffer(file.read(rows * width * size), f"f{size}").reshape(rows, width)
 
 
-def margin_around(boxes: Array, rims: Sequence[Rim], reach: float) -> Margin:
-    """What `rims` hold for the tile in `boxes`."""
+def margin_around(boxes: Array, edges: Sequence[TileEdge], reach: float) -> Margin:
+    """What `edges` hold for the tile in `boxes`."""
     points, ground = [], [np.empty((0, 3))]
-    for block in _joined(block for rim in rims for block in rim.blocks()):
+    for block in _joined(block for edge in edges for block in edge.blocks()):
         if block.dtype == np.float64:
-            ground.append(block[over(block, boxes, reach + Terrain.REACH)])
+            ground.append(block[within_boxes(block, boxes, reach + Terrain.REACH)])
         elif reach:
             piece = Points.unpacked(block)
-            if len(rows := np.flatnonzero(over(piece.xyz, boxes, reach))):
+            if len(rows := np.flatnonzero(within_boxes(piece.xyz, boxes, reach))):
                 points.append(piece.take(rows))
     return Margin(points, np.concatenate(ground))
 

@@ -29,7 +29,7 @@ _shared: Any = None  # In a worker process: what all its tasks have in common.
 
 
 @dataclass(frozen=True)
-class Where:
+class Placement:
     """`workers` processes on this machine, or the cluster whose `scheduler` has this address."""
 
     workers: int = 1
@@ -51,28 +51,28 @@ class Where:
 class Workers(ExitStack, Generic[Shared]):
     """Within its `with` block, runs tasks on `shared`, which is sent to each worker once."""
 
-    def __init__(self, where: Where, shared: Shared, progress: Progress = SILENT) -> None:
+    def __init__(self, where: Placement, shared: Shared, progress: Progress = SILENT) -> None:
         super().__init__()
         self._where, self._shared = where, shared
-        self._pool: ProcessPoolExecutor | None = None
+        self._executor: ProcessPoolExecutor | None = None
         self._cluster: Cluster | None = None
         if where.scheduler:
             self._cluster = self.enter_context(Cluster(where.scheduler, progress))
-        self.callback(self._stop_pool)
+        self.callback(self._stop_executor)
 
     def map(
-        self, task: Callable[[Shared, Item], Result], items: Sequence[Item], brief: bool = False
+        self, task: Callable[[Shared, Item], Result], items: Sequence[Item], small: bool = False
     ) -> Iterator[tuple[Item, Result | UcrgError]]:
         """Each item as it finishes, with its result or the error that stopped it alone.
 
-        A `brief` task needs little memory, and Ctrl-C can wait for it. So this process takes two
+        A `small` task needs little memory, and Ctrl-C can wait for it. So this process takes two
         at a time, and one keeps the cores busy while the other has only serial work.
         """
         if self._cluster:
             return self._cluster.map(partial(_attempt, task), self._shared, items, UcrgError(_DIED))
         if self._where.is_here:
             attempt = partial(_attempt, task, self._shared)
-            if brief and thread_count() > 1:
+            if small and thread_count() > 1:
                 threads = ThreadPoolExecutor(2)
                 self.callback(threads.shutdown, cancel_futures=True)
                 return zip(items, threads.map(attempt, items), strict=True)
@@ -82,19 +82,19 @@ class Workers(ExitStack, Generic[Shared]):
     def _in_processes(
         self, task: Callable[[Shared, Item], Result], items: Sequence[Item], workers: int
     ) -> Iterator[tuple[Item, Result | UcrgError]]:
-        if self._pool is None:
+        if self._executor is None:
             workers = min(workers, thread_count())
             setup = self._shared, thread_count() // workers
             context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(workers, context, _start_worker, setup)
-        futures = {self._pool.submit(_attempt_in_worker, task, item): item for item in items}
+            self._executor = ProcessPoolExecutor(workers, context, _start_worker, setup)
+        futures = {self._executor.submit(_attempt_in_worker, task, item): item for item in items}
         for future in as_completed(list(futures)):
             if not isinstance(future.exception(), BrokenProcessPool):
                 yield futures.pop(future), future.result()
         if not futures:
             return
-        # A death takes the whole pool with it. Those that were running go again alone, to find out.
-        self._stop_pool()
+        # A death stops all the workers. Those that were running go again alone, to find out.
+        self._stop_executor()
         left = list(futures.values())
         if len(items) == 1:
             yield left[0], UcrgError(_DIED)
@@ -102,12 +102,12 @@ class Workers(ExitStack, Generic[Shared]):
         for batch in [*([item] for item in left[:workers]), left[workers:]]:
             yield from self._in_processes(task, batch, workers)
 
-    def _stop_pool(self) -> None:
-        if self._pool is not None:
-            for process in list((self._pool._processes or {}).values()):
+    def _stop_executor(self) -> None:
+        if self._executor is not None:
+            for process in list((self._executor._processes or {}).values()):
                 process.terminate()
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+            self._executor.shutdown(cancel_futures=True)
+            self._executor = None
 
 
 def _attempt(

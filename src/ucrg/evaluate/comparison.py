@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg._version import __version__
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
+from ucrg.core.metrics import NO_REFERENCE, Metrics
 from ucrg.core.record import Record
-from ucrg.core.score import NO_REFERENCE, Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation, explain
-from ucrg.evaluate.protocols import Episode, Protocol, Tally, tally_columns
+from ucrg.evaluate.protocols import Episode, EvaluationProtocol, MiouByEpisode, miou_columns
 from ucrg.evaluate.statistics import mean, sign_flip_p, spearman, t_interval
-from ucrg.fusion.gate import Setting
+from ucrg.fusion.gate import GateSetting
 from ucrg.fusion.methods import Fusion, fit_fusion
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 
 MAIN_TABLES = ("sources", "methods", "episodes", "classes", "paired", "settings", "diagnostics")
 ORACLE, CLASS_ORACLE = "best source (query oracle)", "best source per class (query oracle)"
@@ -25,8 +25,8 @@ ORACLE, CLASS_ORACLE = "best source (query oracle)", "best source per class (que
 class EpisodeResult(Record):
     study: str
     episode: str
-    sources: dict[str, Score]
-    methods: dict[str, Score]
+    sources: dict[str, Metrics]
+    methods: dict[str, Metrics]
     models: dict[str, Explanation]
 
 
@@ -34,19 +34,21 @@ class Comparison(Record):
     """The contents of comparison.json."""
 
     ucrg_version: str = __version__
-    shared_setting: Setting
+    shared_setting: GateSetting
     episodes: tuple[EpisodeResult, ...]
     tables: dict[str, Table]
-    plots: tuple[Plot, ...] = ()
+    plots: tuple[AlignedCloud, ...] = ()
     """Every cloud, and how each source was read for it."""
     older_files: tuple[str, ...] = ()
     """Files of earlier jobs that are still in the output folder."""
 
 
-def fit_method(protocol: Protocol, episode: Episode, method: str, shared: Setting) -> Fusion:
+def fit_method(
+    protocol: EvaluationProtocol, episode: Episode, method: str, shared: GateSetting
+) -> Fusion:
     """`method`, which may end in "+refiner", with the study's own options where they apply."""
     name, study = method.removesuffix("+refiner"), protocol.options
-    options = Options().but(
+    options = FusionOptions().overridden(
         method=name,
         refine=name != method,
         pair=study.pair if name != method else None,
@@ -58,20 +60,20 @@ def fit_method(protocol: Protocol, episode: Episode, method: str, shared: Settin
 
 
 def run_episode(
-    protocol: Protocol, episode: Episode, methods: Sequence[str], shared: Setting
+    protocol: EvaluationProtocol, episode: Episode, methods: Sequence[str], shared: GateSetting
 ) -> EpisodeResult:
     """Every mIoU is over the same classes: those that the query's labels hold."""
     classes, scores, models = protocol.classes, {}, {}
     labelled = episode.sources[0].support > 0
     for method in methods:
         fusion = fit_method(protocol, episode, method, shared)
-        scores[method] = Score.of(episode.confusion(fusion.label), classes, labelled)
+        scores[method] = Metrics.of(episode.confusion(fusion.label), classes, labelled)
         models[method] = explain(fusion, protocol.sources, classes)
     alone = zip(protocol.sources, episode.sources, strict=True)
     return EpisodeResult(
         study=protocol.name,
         episode=episode.name,
-        sources={name: Score.of(confusion, classes, labelled) for name, confusion in alone},
+        sources={name: Metrics.of(confusion, classes, labelled) for name, confusion in alone},
         methods=scores,
         models=models,
     )
@@ -89,7 +91,7 @@ def unreferenced_classes(episodes: Sequence[EpisodeResult]) -> str:
 
 @dataclass(frozen=True)
 class MainTables:
-    protocols: Sequence[Protocol]
+    protocols: Sequence[EvaluationProtocol]
     results: Mapping[Episode, EpisodeResult]
 
     def all(self) -> dict[str, Table]:
@@ -100,11 +102,15 @@ class MainTables:
     def _names(self) -> list[str]:
         return list(next(iter(self.results.values())).methods)
 
-    def _of(self, protocol: Protocol) -> list[EpisodeResult]:
+    def _of(self, protocol: EvaluationProtocol) -> list[EpisodeResult]:
         return [self.results[episode] for episode in protocol.episodes]
 
-    def _tally(self, method: str, protocols: Sequence[Protocol] | None = None) -> Tally:
-        return Tally.of(protocols or self.protocols, lambda e: self.results[e].methods[method].miou)
+    def _tally(
+        self, method: str, protocols: Sequence[EvaluationProtocol] | None = None
+    ) -> MiouByEpisode:
+        return MiouByEpisode.of(
+            protocols or self.protocols, lambda e: self.results[e].methods[method].miou
+        )
 
     def _sources(self) -> Table:
         rows = [
@@ -122,7 +128,7 @@ class MainTables:
 
         rows: list[tuple[Cell, ...]] = [(name, *self._tally(name).cells) for name in self._names]
         for name, miou in ((ORACLE, lambda e: e.oracle), (CLASS_ORACLE, best_per_class)):
-            rows.append((name, *Tally.of(self.protocols, miou).cells[:-1], None))
+            rows.append((name, *MiouByEpisode.of(self.protocols, miou).cells[:-1], None))
         note = (
             f"Negative transfer: the episodes, of {len(self.results)}, in which a method falls "
             "below the best single source. Oracles choose by the query labels: they are "
@@ -133,7 +139,7 @@ class MainTables:
         unweighted = [p.name for p in self.protocols if not p.options.weights]
         if unweighted and "fixed" in self._names:
             note += f" No weights are stated for {', '.join(unweighted)}, so there fixed is equal."
-        columns = "method", *tally_columns(self.protocols)
+        columns = "method", *miou_columns(self.protocols)
         return Table(
             title="mIoU by method (Tables 3, 12, 13)", columns=columns, rows=rows, note=note
         )
@@ -147,7 +153,7 @@ class MainTables:
         return Table(title="mIoU by episode", columns=columns, rows=rows, keys=2)
 
     def _classes(self) -> Table:
-        def iou(protocol: Protocol, name: str, method: str) -> Cell:
+        def iou(protocol: EvaluationProtocol, name: str, method: str) -> Cell:
             scores = [result.methods[method] for result in self._of(protocol)]
             found = mean([score.iou[name] for score in scores if name not in score.unreferenced])
             return NO_REFERENCE if found is None else found
@@ -185,7 +191,7 @@ class MainTables:
     def _settings(self) -> Table:
         def rows() -> Iterator[tuple[Cell, ...]]:
             for r in self.results.values() if {"tuned", "shared"} <= {*self._names} else ():
-                setting = r.models["tuned"].setting or Setting()
+                setting = r.models["tuned"].setting or GateSetting()
                 tuned, shared = r.methods["tuned"].miou, r.methods["shared"].miou
                 yield r.study, r.episode, *setting.triple, tuned, shared, shared - tuned
 
@@ -195,7 +201,7 @@ class MainTables:
         )
 
     def _diagnostics(self) -> Table:
-        def rows(protocol: Protocol) -> Iterator[tuple[Cell, ...]]:
+        def rows(protocol: EvaluationProtocol) -> Iterator[tuple[Cell, ...]]:
             ranked = [
                 (
                     e.reliability.overall,

@@ -6,12 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS
-from ucrg.core.calibration import Calibration
-from ucrg.core.score import Reliance
+from ucrg.core.labelled import LabelledPoints
+from ucrg.core.metrics import ConfidenceBins
 from ucrg.core.table import Cell, Table
-from ucrg.evaluate.protocols import Episode, Protocol, Tally, select_shared, tally_columns
+from ucrg.evaluate.protocols import (
+    Episode,
+    EvaluationProtocol,
+    MiouByEpisode,
+    miou_columns,
+    select_shared,
+)
 from ucrg.evaluate.statistics import deviation, mean, spearman
-from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.methods import Fusion
 from ucrg.fusion.refiner import confusion_rates, fit_refiner
 from ucrg.fusion.reliability import Reliability
@@ -26,22 +32,22 @@ Rows = list[tuple[Cell, ...]]
 
 @dataclass(frozen=True)
 class Experiments:
-    protocols: Sequence[Protocol]
-    shared: Setting
+    protocols: Sequence[EvaluationProtocol]
+    shared: GateSetting
     grid: Grid
 
     @property
-    def _episodes(self) -> Iterator[tuple[Protocol, Episode]]:
+    def _episodes(self) -> Iterator[tuple[EvaluationProtocol, Episode]]:
         return ((protocol, episode) for protocol in self.protocols for episode in protocol.episodes)
 
-    def _tallies(self, settings: Sequence[Setting]) -> list[Tally]:
+    def _tallies(self, settings: Sequence[GateSetting]) -> list[MiouByEpisode]:
         mious = {episode: episode.gate_mious(settings) for _, episode in self._episodes}
         return [self._tally({e: own[i] for e, own in mious.items()}) for i in range(len(settings))]
 
-    def _tally(self, mious: dict[Episode, float]) -> Tally:
-        return Tally.of(self.protocols, mious.__getitem__)
+    def _tally(self, mious: dict[Episode, float]) -> MiouByEpisode:
+        return MiouByEpisode.of(self.protocols, mious.__getitem__)
 
-    def _gate(self, calibration: Calibration) -> Gate:
+    def _gate(self, calibration: LabelledPoints) -> Gate:
         return Gate(reliability=Reliability.measure(calibration), setting=self.shared)
 
     def sweep(self) -> dict[str, Table]:
@@ -52,7 +58,7 @@ class Experiments:
             for value in values
         ]
         tallies = self._tallies([*grid, *(s for *_, s in steps)])
-        columns = tally_columns(self.protocols)
+        columns = miou_columns(self.protocols)
         return {
             "sensitivity": Table(
                 title="One parameter at a time (Table 7)",
@@ -82,7 +88,7 @@ class Experiments:
         }
         tallies = self._tallies(list(variants.values()))
         rows = [(name, *tally.cells) for name, tally in zip(variants, tallies, strict=True)]
-        columns = "variant", *tally_columns(self.protocols)
+        columns = "variant", *miou_columns(self.protocols)
         return {"ablation": Table(title="Components (Table 8)", columns=columns, rows=rows)}
 
     def budgets(self) -> dict[str, Table]:
@@ -97,7 +103,7 @@ class Experiments:
                     ]
                     mious[episode] = episode.mious(gates).mean()
                     labels.append(gates[0].reliability.support.max(axis=0).sum())
-                tally = Tally.of([protocol], mious.__getitem__)
+                tally = MiouByEpisode.of([protocol], mious.__getitem__)
                 spread = deviation(tally.mious[0]), tally.negative_transfer
                 rows.append((protocol.name, percent, int(np.mean(labels)), tally.average, *spread))
         table = Table(
@@ -125,7 +131,7 @@ class Experiments:
         tables = {
             "audit": Table(
                 title="The shared setting under ten splits (section 3.4)",
-                columns=("seed", "τ", "β", "γ", *tally_columns(self.protocols)),
+                columns=("seed", "τ", "β", "γ", *miou_columns(self.protocols)),
                 rows=shared,
             ),
             "audit-tuned": Table(
@@ -234,7 +240,7 @@ EXPERIMENT_TABLES = {
 }
 
 
-def probability_errors(labelled: Calibration) -> list[tuple[float, float, float]]:
+def probability_errors(labelled: LabelledPoints) -> list[tuple[float, float, float]]:
     """Each source's ECE, multiclass Brier score and NLL, on the points that it covers."""
     labelled, errors = labelled.labelled(), []
     for own, votes in zip(
@@ -244,7 +250,7 @@ def probability_errors(labelled: Calibration) -> list[tuple[float, float, float]
         q, truth = own[covered].astype(float), labelled.labels[covered]
         count = max(len(q), 1)
         true = q[np.arange(len(q)), truth]
-        ece = Reliance.count(truth, votes[covered], q.max(axis=1).astype(np.float32)).ece
+        ece = ConfidenceBins.count(truth, votes[covered], q.max(axis=1).astype(np.float32)).ece
         brier = ((q**2).sum(axis=1) - 2 * true + 1).sum() / count
         errors.append((ece, float(brier), float(-np.log(np.maximum(true, FLOOR)).sum() / count)))
     return errors

@@ -7,7 +7,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import listing
 from ucrg.core.record import Record
 from ucrg.fusion.auto.fuser import Auto
-from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.methods import Fusion
 
 BySourceAndClass = dict[str, dict[str, float]]
@@ -49,7 +49,7 @@ class Explanation(Record):
     """IoU on the calibration plots, in percent."""
     global_reliability: dict[str, float]
     weights: BySourceAndClass | None
-    setting: Setting | None
+    setting: GateSetting | None
     rule: dict[str, Literal["soft", "hard"]] | None
     source_temperatures: dict[str, float] | None
     refiner: Refinement | None

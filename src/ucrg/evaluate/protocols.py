@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
-from ucrg.fusion.gate import Gate, Setting
-from ucrg.fusion.options import Options
+from ucrg.fusion.gate import Gate, GateSetting
+from ucrg.fusion.options import FusionOptions
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.tuning import internal_scores, mean_regret
 from ucrg.fusion.weighted import WeightedFuser, sweep
@@ -25,8 +25,8 @@ class Episode:
     """One calibration and its query clouds, whose labels only ever meet finished predictions."""
 
     name: str
-    calibration: Calibration
-    query: Sequence[Calibration]
+    calibration: LabelledPoints
+    query: Sequence[LabelledPoints]
 
     @cached_property
     def reliability(self) -> Reliability:
@@ -53,17 +53,17 @@ class Episode:
             [100 * Confusion.pooled(own).labelled_miou for own in zip(*by_cloud, strict=True)]
         )
 
-    def gate_mious(self, settings: Sequence[Setting]) -> Array:
+    def gate_mious(self, settings: Sequence[GateSetting]) -> Array:
         return self.mious([Gate(reliability=self.reliability, setting=s) for s in settings])
 
 
 @dataclass(frozen=True, eq=False)
-class Protocol:
+class EvaluationProtocol:
     """A study's episodes. Only a `fixed` split may help to select the shared setting."""
 
     name: str
     classes: tuple[str, ...]
-    options: Options
+    options: FusionOptions
     episodes: Sequence[Episode]
     fixed: bool
 
@@ -72,7 +72,7 @@ class Protocol:
         return self.episodes[0].calibration.pool.sources
 
 
-def leave_one_plot(plots: Mapping[str, Calibration]) -> list[Episode]:
+def leave_one_plot(plots: Mapping[str, LabelledPoints]) -> list[Episode]:
     """Each plot calibrates once, with all the others as its query."""
     return [
         Episode(name, plot, [other for key, other in plots.items() if key != name])
@@ -81,15 +81,17 @@ def leave_one_plot(plots: Mapping[str, Calibration]) -> list[Episode]:
 
 
 @dataclass(frozen=True)
-class Tally:
+class MiouByEpisode:
     """One method's mIoU in percent, by protocol and episode, beside the best single source's."""
 
     mious: Sequence[Sequence[float]]
     oracles: Sequence[Sequence[float]]
 
     @staticmethod
-    def of(protocols: Sequence[Protocol], miou: Callable[[Episode], float]) -> "Tally":
-        return Tally(
+    def of(
+        protocols: Sequence[EvaluationProtocol], miou: Callable[[Episode], float]
+    ) -> "MiouByEpisode":
+        return MiouByEpisode(
             [[float(miou(episode)) for episode in protocol.episodes] for protocol in protocols],
             [[episode.oracle for episode in protocol.episodes] for protocol in protocols],
         )
@@ -121,14 +123,14 @@ class Tally:
         return *self.by_protocol, self.average, self.negative_transfer
 
 
-def tally_columns(protocols: Sequence[Protocol]) -> tuple[str, ...]:
-    """The headings of `Tally.cells`."""
+def miou_columns(protocols: Sequence[EvaluationProtocol]) -> tuple[str, ...]:
+    """The headings of `MiouByEpisode.cells`."""
     return *(protocol.name for protocol in protocols), "average", "negative transfer"
 
 
 def select_shared(
-    calibrations: Sequence[Calibration], settings: Sequence[Setting], seed: int
-) -> Setting:
+    calibrations: Sequence[LabelledPoints], settings: Sequence[GateSetting], seed: int
+) -> GateSetting:
     """The first setting with the least mean relative regret (Eq. 30 to 33)."""
     regrets = mean_regret(np.array([internal_scores(c, settings, seed) for c in calibrations]))
     return settings[int(regrets.argmin())]

@@ -7,52 +7,55 @@ import numpy as np
 from pydantic import Field, InstanceOf
 
 from ucrg._version import __version__
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
+from ucrg.core.metrics import ConfidenceBins, Metrics
 from ucrg.core.preview import Preview
 from ucrg.core.reading import Reading
 from ucrg.core.record import PackedFloats, Record
-from ucrg.core.score import Reliance, Score
 from ucrg.evaluate.explain import Explanation
 
 UNFAMILIAR = 0.25
 """A cloud is called unlike the calibration when this share of its points is."""
 
 
-class Scores(Record):
+class Evaluation(Record):
     """The fusion and each source against reference labels. All figures are percentages.
 
     Every mIoU is over the same classes: those in the labels or in the fusion's prediction.
     """
 
-    fusion: Score
-    sources: dict[str, Score]
+    fusion: Metrics
+    sources: dict[str, Metrics]
     ece: float
     errors_in_least_confident_tenth: float
     confidence_bins: PackedFloats
 
     @staticmethod
     def of(
-        fusion: Confusion, sources: dict[str, Confusion], reliance: Reliance, classes: Sequence[str]
-    ) -> "Scores":
-        return Scores(
-            fusion=Score.of(fusion, classes),
-            sources={n: Score.of(own, classes, fusion.present) for n, own in sources.items()},
-            ece=100 * reliance.ece,
-            errors_in_least_confident_tenth=100 * reliance.errors_in_least_sure(),
-            confidence_bins=reliance.sums,
+        fusion: Confusion,
+        sources: dict[str, Confusion],
+        bins: ConfidenceBins,
+        classes: Sequence[str],
+    ) -> "Evaluation":
+        return Evaluation(
+            fusion=Metrics.of(fusion, classes),
+            sources={n: Metrics.of(own, classes, fusion.present) for n, own in sources.items()},
+            ece=100 * bins.ece,
+            errors_in_least_confident_tenth=100 * bins.errors_in_least_confident(),
+            confidence_bins=bins.sums,
         )
 
     @staticmethod
-    def pooled(parts: Sequence["Scores"]) -> "Scores":
-        def total(scores: list[Score]) -> Confusion:
+    def pooled(parts: Sequence["Evaluation"]) -> "Evaluation":
+        def total(scores: list[Metrics]) -> Confusion:
             return Confusion.pooled(Confusion(score.confusion) for score in scores)
 
-        return Scores.of(
+        return Evaluation.of(
             total([part.fusion for part in parts]),
             {name: total([part.sources[name] for part in parts]) for name in parts[0].sources},
-            Reliance(np.sum([part.confidence_bins for part in parts], axis=0, dtype=float)),
+            ConfidenceBins(np.sum([part.confidence_bins for part in parts], axis=0, dtype=float)),
             list(parts[0].fusion.iou),
         )
 
@@ -61,7 +64,7 @@ class Scores(Record):
         return max(self.sources, key=lambda name: self.sources[name].miou)
 
 
-class CloudResult(Plot):
+class CloudResult(AlignedCloud):
     output: str
     fingerprint: str = ""
     """Of all that the output depends on: while it holds, the work is kept."""
@@ -75,7 +78,7 @@ class CloudResult(Plot):
     lacks_height_field: bool = False
     unfamiliar: float | None = None
     """For `auto`: the share of points at which it leant back toward the gate."""
-    scores: Scores | None = None
+    scores: Evaluation | None = None
     not_scored: str | None = None
     preview: InstanceOf[Preview] | None = Field(None, exclude=True, repr=False)
 
@@ -106,8 +109,8 @@ class Summary(Outcome):
     """The study with every default filled in, and the options that the job ran with."""
     readings: dict[str, Reading]
     model: Explanation
-    calibration: tuple[Plot, ...] = ()
-    scores: Scores | None = None
+    calibration: tuple[AlignedCloud, ...] = ()
+    scores: Evaluation | None = None
     """Pooled over the clouds that were scored."""
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import model_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.calibration import Calibration
-from ucrg.core.kernels import map_spans, summing
+from ucrg.core.kernels import map_spans, reordering_kernel
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.record import Floats, expect_shape
 from ucrg.fusion.gate import winner_takes_all
 from ucrg.fusion.reliability import Reliability
@@ -53,7 +53,7 @@ class Selection(WeightedFuser):
         return winner_takes_all(np.where(present[:, :, None], self.mixed_reliability, -1.0))
 
 
-def fit_classwise(calibration: Calibration, reliability: Reliability) -> WeightTable:
+def fit_classwise(calibration: LabelledPoints, reliability: Reliability) -> WeightTable:
     """Simplex weights per class that minimise the NLL of the normalised fused scores."""
     from scipy.optimize import minimize
 
@@ -87,11 +87,15 @@ def fit_classwise(calibration: Calibration, reliability: Reliability) -> WeightT
 class FusedLoss:
     """The mean NLL of a calibration under (M, K) weights, and its gradient."""
 
-    def __init__(self, calibration: Calibration) -> None:
+    def __init__(self, calibration: LabelledPoints) -> None:
         labelled = calibration.labelled()
-        self._present, set_of = labelled.pool.attendance
-        heard = np.take(self._present.any(axis=1), set_of)
-        self._data = labelled.pool.probabilities()[heard], labelled.labels[heard], set_of[heard]
+        self._present, set_of = labelled.pool.coverage
+        has_vote = np.take(self._present.any(axis=1), set_of)
+        self._data = (
+            labelled.pool.probabilities()[has_vote],
+            labelled.labels[has_vote],
+            set_of[has_vote],
+        )
 
     def __call__(self, weights: Array) -> tuple[float, Array]:
         present = self._present[:, :, None]
@@ -104,7 +108,7 @@ class FusedLoss:
         return sum(loss for loss, _ in parts) / count, by_weight.sum(axis=0) / count
 
 
-@summing
+@reordering_kernel
 def _nll(q: Array, labels: Array, set_of: Array, tables: Array) -> tuple[float, Array]:
     loss, gradient = 0.0, np.zeros(tables.shape)
     flat_q = q.reshape(len(q), q.shape[1] * q.shape[2])

@@ -40,7 +40,7 @@ class Fuser(Record):
         """The edge in metres of the finest voxels that it works on, if any."""
         return None
 
-    def among(self, pools: Iterable[Pool]) -> Decider:
+    def prepare(self, pools: Iterable[Pool]) -> Decider:
         """A `decide` for any part of a cloud that is given in pieces, as `pools`.
 
         The pools must include every point within `reach` of those to be decided.

@@ -13,7 +13,7 @@ from ucrg.fusion.weighted import WeightedFuser
 _ROUNDING = 1e-12  # A gap of 0.7 − 0.6 reaches γ = 0.1, though not in floating point.
 
 
-class Setting(Record):
+class GateSetting(Record):
     """The gate's parameters Θ (Eq. 26) and λ. The defaults are the paper's shared setting."""
 
     temperature: float = Field(0.01, gt=0)
@@ -37,7 +37,7 @@ class Gate(WeightedFuser):
     """Soft fusion where sources are about as reliable, hard selection where one clearly leads."""
 
     kind: Literal["gate"] = "gate"
-    setting: Setting = Setting()
+    setting: GateSetting = GateSetting()
 
     @property
     def mixed_reliability(self) -> Array:

@@ -6,10 +6,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array, evenly
-from ucrg.core.calibration import Calibration
+from ucrg.core.arrays import NO_CLASS, Array, every_nth
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
 from ucrg.fusion.fuser import Fuser
@@ -36,7 +36,7 @@ class Knora(Fuser):
         return self
 
     @staticmethod
-    def fit(calibration: Calibration, reliability: Reliability) -> "Knora":
+    def fit(calibration: LabelledPoints, reliability: Reliability) -> "Knora":
         labelled = calibration.labelled()
         points = labelled.pool.probabilities().reshape(len(labelled.labels), -1)
         correct = (labelled.pool.votes == labelled.labels).T
@@ -45,7 +45,7 @@ class Knora(Fuser):
     @cached_property
     def _search(self) -> tuple[Array, KDTree | Exhaustive]:
         """Along the principal axes, which keep distances and fit a tree's boxes tightly."""
-        variances, axes = np.linalg.eigh(np.cov(evenly(self.points, 10_000).T, ddof=0))
+        variances, axes = np.linalg.eigh(np.cov(every_nth(self.points, 10_000).T, ddof=0))
         turned = axes.T @ self.points.T
         used = np.ptp(turned, axis=1) > 1e-6  # Each source's sum is always 1, and orders nothing.
         used[-1] = True

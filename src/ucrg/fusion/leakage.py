@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
+from ucrg.core.labelled import LabelledPoints
 
 _ENOUGH = 200  # Labelled points.
 _FLAWLESS, _NEARLY_FLAWLESS = 0.002, 0.03  # Errors, as 1 - mIoU.
 _TIMES_BETTER, _REAL_ERROR = 5, 0.05
 
 
-def suspected_sources(calibration: Calibration) -> list[int]:
+def suspected_sources(calibration: LabelledPoints) -> list[int]:
     """Those without a flaw on all plots together, or nearly so on one where the others err."""
     votes, labels, k = calibration.pool.votes, calibration.labels, calibration.pool.class_count
     plots = [slice(None)] if calibration.plot_count == 1 else calibration.rows_by_plot()

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.names import class_index
 from ucrg.core.pool import Pool
 from ucrg.core.record import Record
@@ -22,7 +22,7 @@ from ucrg.fusion.fuser import Decider
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.knora import Knora
 from ucrg.fusion.leakage import suspected_sources
-from ucrg.fusion.options import Method, Options
+from ucrg.fusion.options import FusionOptions, Method
 from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.temperature import fit_temperatures, tempered
@@ -62,7 +62,7 @@ class Fusion(Record):
         if pool.xyz is None and (self.fuser.reach or (self.needs_height and pool.height is None)):
             raise UcrgError("this model uses where points are. Pass their coordinates as xyz.")
         pool = with_height(pool) if self.needs_height else pool
-        return self.among([pool])(pool)
+        return self.prepare([pool])(pool)
 
     def label(self, pool: Pool) -> Array:
         """The labels alone, for a whole cloud."""
@@ -70,9 +70,9 @@ class Fusion(Record):
             return self.decide(pool).labels
         return self.fuser.label(self._tempered(pool))
 
-    def among(self, pools: Iterable[Pool]) -> Decider:
-        """As `Fuser.among`. The pools must have heights, if this `needs_height`."""
-        fuse = self.fuser.among(map(self._tempered, pools))
+    def prepare(self, pools: Iterable[Pool]) -> Decider:
+        """As `Fuser.prepare`. The pools must have heights, if this `needs_height`."""
+        fuse = self.fuser.prepare(map(self._tempered, pools))
 
         def decide(pool: Pool) -> Decision:
             pool = self._tempered(pool)
@@ -90,7 +90,9 @@ def with_height(pool: Pool) -> Pool:
     return replace(pool, height=stated if pool.xyz is None else fill_heights(pool.xyz, stated))
 
 
-def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Options) -> Fusion:
+def fit_fusion(
+    calibration: LabelledPoints, classes: Sequence[str], options: FusionOptions
+) -> Fusion:
     """Fit the method that `options` ask for. Nothing but `calibration` informs it."""
     check_options(options, calibration.pool.sources, classes)
     if (calibration.labels == NO_CLASS).all():
@@ -114,7 +116,7 @@ def fit_fusion(calibration: Calibration, classes: Sequence[str], options: Option
     )
 
 
-def check_options(options: Options, sources: Sequence[str], classes: Sequence[str]) -> None:
+def check_options(options: FusionOptions, sources: Sequence[str], classes: Sequence[str]) -> None:
     """Refuse options that do not suit the method or the pool, before any point is read."""
     method = options.chosen_method
     if options.pinned and method not in ("shared", "tuned"):
@@ -132,7 +134,7 @@ def check_options(options: Options, sources: Sequence[str], classes: Sequence[st
     _named_pair(options, classes)
 
 
-def _decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
+def _decide_by_plot(decide: Decider, calibration: LabelledPoints) -> Decision:
     """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
     if calibration.plot_count == 1:
         return decide(calibration.pool)
@@ -146,7 +148,7 @@ def _decide_by_plot(decide: Decider, calibration: Calibration) -> Decision:
     return out
 
 
-def _fit_fuser(calibration: Calibration, options: Options) -> AnyFuser:
+def _fit_fuser(calibration: LabelledPoints, options: FusionOptions) -> AnyFuser:
     method, sources = options.chosen_method, calibration.pool.sources
     if method == "auto":
         return fit_auto(calibration, options.settings, options.seed)
@@ -170,7 +172,7 @@ def _fit_fuser(calibration: Calibration, options: Options) -> AnyFuser:
             return Knora.fit(calibration, reliability)
 
 
-def _named_pair(options: Options, classes: Sequence[str]) -> Pair | None:
+def _named_pair(options: FusionOptions, classes: Sequence[str]) -> Pair | None:
     if options.pair is None:
         return None
     if options.pair == "random":

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ucrg.core.errors import require_choice
 from ucrg.core.record import Record
-from ucrg.fusion.gate import Setting
+from ucrg.fusion.gate import GateSetting
 from ucrg.fusion.reliability import SHRINKAGE
 from ucrg.fusion.tuning import SEED, Grid
 
@@ -17,7 +17,7 @@ METHODS: tuple[Method, ...] = get_args(Method)
 _GATE_PARAMETERS = ("temperature", "global_share", "gap_threshold")
 
 
-class Options(Record):
+class FusionOptions(Record):
     method: Method | None = None
     """By default `auto`, or `shared` if one of the gate's parameters is given."""
 
@@ -49,7 +49,7 @@ class Options(Record):
             raise ValueError("weights cannot be negative")
         return self
 
-    def but(self, **changes: Any) -> "Options":
+    def overridden(self, **changes: Any) -> "FusionOptions":
         """These options with `changes`; one that is None changes nothing."""
         return self.updated(**{key: value for key, value in changes.items() if value is not None})
 
@@ -74,12 +74,12 @@ class Options(Record):
         return self.chosen_method == "auto" or self.refines
 
     @property
-    def setting(self) -> Setting:
+    def setting(self) -> GateSetting:
         """The shared setting, with any parameters that were given."""
-        return Setting(**self.pinned, shrinkage=self.shrinkage)
+        return GateSetting(**self.pinned, shrinkage=self.shrinkage)
 
     @property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[GateSetting]:
         """The grid, held at any parameters that were given."""
         pinned = {name: (value,) for name, value in self.pinned.items()}
         return self.grid.updated(**pinned).settings(self.shrinkage)

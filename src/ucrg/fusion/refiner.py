@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array, evenly, in_blocks
-from ucrg.core.calibration import Calibration
+from ucrg.core.arrays import NO_CLASS, Array, every_nth, in_blocks
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.core.record import Record
-from ucrg.learn.network import Network, sigmoid, train_network
+from ucrg.learn.network import Perceptron, sigmoid, train_perceptron
 
 Pair = tuple[int, int]
 
@@ -27,7 +27,7 @@ class Refiner(Record):
     pair: Pair
     threshold: float | None = Field(None, ge=0.5, le=1)
     """ξ: the confidence that a correction needs."""
-    network: Network | None = None
+    network: Perceptron | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -70,18 +70,18 @@ def most_confused(confusion: Confusion) -> Pair:
 
 
 def fit_refiner(
-    calibration: Calibration, base: Decision, pair: Pair, split_seed: int, seed: int
+    calibration: LabelledPoints, base: Decision, pair: Pair, split_seed: int, seed: int
 ) -> Refiner:
     """Train on the fitting half, choose the threshold on the other, then train on everything."""
     pool = calibration.pool
     rows = _candidates(base.labels, pair)
 
-    def train(labels: Array) -> Network | None:
-        own = evenly(rows[np.isin(labels[rows], pair)], _MOST_TRAINING)
+    def train(labels: Array) -> Perceptron | None:
+        own = every_nth(rows[np.isin(labels[rows], pair)], _MOST_TRAINING)
         if not len(own):
             return None
         x, t = _features(pool, base, own), (labels[own] == pair[1]).astype(np.uint8)
-        return train_network(x, t, outputs=1, hidden=_HIDDEN, seed=seed)  # Eq. 37
+        return train_perceptron(x, t, outputs=1, hidden=_HIDDEN, seed=seed)  # Eq. 37
 
     fitting, selection = calibration.split(split_seed)
     if (network := train(fitting.labels)) is None:
@@ -106,7 +106,7 @@ def _corrected(labels: Array, rows: Array, p: Array, pair: Pair, threshold: floa
     return labels
 
 
-def _probability(network: Network, pool: Pool, base: Decision, rows: Array) -> Array:
+def _probability(network: Perceptron, pool: Pool, base: Decision, rows: Array) -> Array:
     def probability(block: Array) -> Array:
         return sigmoid(network.logits(_features(pool, base, block))[0])
 

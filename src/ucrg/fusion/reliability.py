@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.record import Counts, Floats, Record, expect_shape
 
 SHRINKAGE = 64.0
@@ -31,7 +31,7 @@ class Reliability(Record):
         return self
 
     @staticmethod
-    def measure(calibration: Calibration) -> "Reliability":
+    def measure(calibration: LabelledPoints) -> "Reliability":
         confusions = [confusion.covered() for confusion in calibration.source_confusions()]
         return Reliability(
             by_class=np.nan_to_num([confusion.iou for confusion in confusions]),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 
 FLOOR = 1e-7
@@ -22,7 +22,7 @@ def tempered(pool: Pool, temperatures: Sequence[float]) -> Pool:
     )
 
 
-def fit_temperatures(calibration: Calibration) -> tuple[float, ...]:
+def fit_temperatures(calibration: LabelledPoints) -> tuple[float, ...]:
     """For each source, the T that minimises its NLL on the labelled points that it covers."""
     labelled = calibration.labelled()
     q, covered = labelled.pool.probabilities(), labelled.pool.votes != NO_CLASS

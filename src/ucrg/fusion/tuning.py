@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from ucrg.core.arrays import Array
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.record import Record
-from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.weighted import sweep
 
@@ -30,15 +30,19 @@ class Grid(Record):
         (0.0, 0.02, 0.05, 0.10), min_length=1
     )
 
-    def settings(self, shrinkage: float) -> list[Setting]:
+    def settings(self, shrinkage: float) -> list[GateSetting]:
         """Every setting, with τ changing slowest and γ fastest."""
         return [
-            Setting(temperature=tau, global_share=beta, gap_threshold=gamma, shrinkage=shrinkage)
+            GateSetting(
+                temperature=tau, global_share=beta, gap_threshold=gamma, shrinkage=shrinkage
+            )
             for tau, beta, gamma in product(self.temperature, self.global_share, self.gap_threshold)
         ]
 
 
-def internal_scores(calibration: Calibration, settings: Sequence[Setting], seed: int) -> Array:
+def internal_scores(
+    calibration: LabelledPoints, settings: Sequence[GateSetting], seed: int
+) -> Array:
     """μ of Eq. 28 for each setting: reliability from one half, mIoU on the other."""
     fitting, selection = calibration.split(seed)
     reliability = Reliability.measure(fitting)
@@ -46,7 +50,7 @@ def internal_scores(calibration: Calibration, settings: Sequence[Setting], seed:
     return np.array([confusion.miou for confusion in sweep(gates, selection)])
 
 
-def tune(calibration: Calibration, settings: Sequence[Setting], seed: int = SEED) -> Gate:
+def tune(calibration: LabelledPoints, settings: Sequence[GateSetting], seed: int = SEED) -> Gate:
     """The gate with the first best setting (Eq. 29), and reliability from all the points."""
     best = settings[int(internal_scores(calibration, settings, seed).argmax())]
     return Gate(reliability=Reliability.measure(calibration), setting=best)

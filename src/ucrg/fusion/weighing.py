@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.kernels import inlined, kernel, leaf
+from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
 
 _BLOCK = 576  # Points weighed together: few enough to stay in cache, and not a power of two.
 _CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
@@ -60,7 +60,7 @@ def fuse(
     return True
 
 
-@leaf
+@non_allocating_kernel
 def _load(rows: Array, k: int, q: Array, complete: Array) -> None:
     """Turn flat (n, k) `rows` into flat (k, block) `q`, scaled to sum to 1 for each point.
 
@@ -113,7 +113,7 @@ def _load_wide(rows: Array, k: int, q: Array, complete: Array) -> None:
             column[i] *= totals[i]
 
 
-@leaf
+@non_allocating_kernel
 def _weigh(q: Array, weights: Array, g: Array) -> None:
     """Eq. 23 for a block."""
     for c in range(len(g)):
@@ -126,7 +126,7 @@ def _weigh(q: Array, weights: Array, g: Array) -> None:
                     g[c, i] += weight * q[s, np.uint64(c * _BLOCK + i)]
 
 
-@leaf
+@non_allocating_kernel
 def _choose(g: Array, complete: Array, best: Array, top: Array, second: Array) -> bool:
     """Eq. 25 for a block, with `NO_CLASS` where float32 cannot be sure; say if there is any."""
     for i in range(_BLOCK):
@@ -144,7 +144,7 @@ def _choose(g: Array, complete: Array, best: Array, top: Array, second: Array) -
     return unsure
 
 
-@leaf
+@non_allocating_kernel
 def _settle(scores: tuple[Array, ...], i: int, weights: Array, tiebreak: Array, g: Array) -> int:
     """Decide point `i` in float64, by the rules for abstention and ties; its scores go in g[0]."""
     k, present = g.shape[1], False
@@ -170,7 +170,7 @@ def _settle(scores: tuple[Array, ...], i: int, weights: Array, tiebreak: Array, 
     return best if present else NO_CLASS
 
 
-@leaf
+@non_allocating_kernel
 def _share(g: Array, labels: Array, confidence: Array, fused: Array) -> None:
     """Each class's share of the (K, block) scores `g`, and that of the chosen class."""
     for i in range(len(labels)):

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel, map_spans
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.weighing import fuse
@@ -57,19 +57,19 @@ class WeightedFuser(Fuser):
 
         # Finding who abstains where costs a pass over the scores, so hope that none does.
         if not run(self.weights[None], np.empty(0, np.int32)):
-            present, set_of = pool.attendance
+            present, set_of = pool.coverage
             run(self.weights_among(present), set_of)
         return Decision(labels[0], confidence, fused)
 
 
-def sweep(fusers: Sequence[WeightedFuser], labelled: Calibration) -> list[Confusion]:
+def sweep(fusers: Sequence[WeightedFuser], labelled: LabelledPoints) -> list[Confusion]:
     """The confusion of each of `fusers`, all found in one pass over the points."""
     labelled = labelled.labelled()
     pool, k = labelled.pool, labelled.pool.class_count
     # With each point's set given, the kernel settles every row itself, however small its scores.
     present, set_of = np.ones((1, len(pool.sources)), bool), np.zeros(len(pool), np.int32)
     if (pool.votes == NO_CLASS).any():
-        present, set_of = pool.attendance
+        present, set_of = pool.coverage
     rules = np.array([[f.mixed_reliability, *f.weights_among(present)] for f in fusers])
     distinct = {rule.tobytes(): rule for rule in rules}
     tables = np.array([rule[1:] for rule in distinct.values()])

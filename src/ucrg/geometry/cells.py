@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import inlined, kernel, leaf
+from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
 
 
 class Cells:
@@ -75,7 +75,7 @@ def slot_of(slots: Array, known: Array, x: int, y: int, z: int) -> int:
     return slot
 
 
-@leaf
+@non_allocating_kernel
 def _add(
     slots: Array, known: Array, count: int, keys: Array, numbers: Array, start: int
 ) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import summing
+from ucrg.core.kernels import reordering_kernel
 from ucrg.geometry.kdtree import insert_nearer
 
 _QUERIES, _POINTS, _RUN = 2048, 2048, 64
@@ -44,7 +44,7 @@ class Exhaustive:
         return np.sqrt(squares), rows
 
 
-@summing
+@reordering_kernel
 def _admit(
     rough: Array,
     points: Array,

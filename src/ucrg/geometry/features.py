@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import inlined, kernel, leaf
+from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
 from ucrg.geometry.pyramid import MOMENTS
 from ucrg.geometry.voxels import thin
 
@@ -56,7 +56,7 @@ def usable_levels(clouds: Sequence[Array], voxel: float, most: int) -> int:
     return most
 
 
-@leaf
+@non_allocating_kernel
 def _shares(sums: Array, sizes: Array, wanted: Array, means: Array) -> None:
     """Fill `means` from the two levels between which each neighbourhood has the `wanted` size."""
     for i in range(sums.shape[2]):
@@ -73,7 +73,7 @@ def _shares(sums: Array, sizes: Array, wanted: Array, means: Array) -> None:
                 mean = narrow * sums[level - 1, MOMENTS + c, i] + wide * sums[level, MOMENTS + c, i]
                 means[step, c, i] = mean
                 total += mean
-            scale = np.float32(1 / total)  # Neighbours with no prediction have no say.
+            scale = np.float32(1 / total)  # Neighbours with no prediction have no weight.
             for c in range(means.shape[1]):
                 means[step, c, i] *= scale
 
@@ -102,7 +102,7 @@ def _copy(values: Array, out: Array) -> None:
         out[i] = values[i]
 
 
-@leaf
+@non_allocating_kernel
 def _shape_block(m: Array) -> None:
     b = _BLOCK
     for i in range(b):

@@ -8,7 +8,7 @@ the foot of the stem.
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import kernel, leaf
+from ucrg.core.kernels import kernel, non_allocating_kernel
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.columns import LAYER_POINTS, Columns
 from ucrg.geometry.grid import around, counts_around, lowest_in_each, squares_under
@@ -150,7 +150,7 @@ def _backed(xyz: Array, first: Array, ends: Array) -> Array:
     return rows
 
 
-@leaf
+@non_allocating_kernel
 def _pass_over(
     xyz: Array,
     first: Array,

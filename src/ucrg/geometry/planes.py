@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import leaf, map_spans
+from ucrg.core.kernels import map_spans, non_allocating_kernel
 from ucrg.geometry.cells import Cells, column_keys, slot_of
 
 STEEPEST = 1.4
@@ -41,7 +41,7 @@ class Planes:
         return rise
 
 
-@leaf
+@non_allocating_kernel
 def _fit(
     slots: Array,
     keys: Array,
@@ -80,7 +80,7 @@ def _fit(
         planes[n, 3] = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
 
 
-@leaf
+@non_allocating_kernel
 def _above(slots: Array, keys: Array, size: float, planes: Array, xyz: Array, rise: Array) -> None:
     """Blend the planes of the four nearest squares, so that the surface has no steps."""
     for i in range(len(xyz)):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import inlined, kernel, leaf
+from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
 from ucrg.geometry.cells import Cells, slot_of
-from ucrg.geometry.voxels import Sites
+from ucrg.geometry.voxels import VoxelMeans
 
 Real = np.float32
 Moments = tuple[Real, ...]
@@ -24,15 +24,18 @@ _IN_LARGER_VOXELS = np.array([1] + [1 / 2] * 3 + [1 / 4] * 6, np.float32)
 
 
 class Pyramid:
-    """Sums over `sites` in voxels of 1, 2, 4, ... times their size, for `levels` levels.
+    """Sums over `voxels` in voxels of 1, 2, 4, ... times their size, for `levels` levels.
 
     Those below the level `first` are only stepping stones, and are not kept.
     """
 
-    def __init__(self, sites: Sites, levels: int, first: int = 0) -> None:
-        self.sizes = [sites.size * 2**level for level in range(first, levels)]
+    def __init__(self, voxels: VoxelMeans, levels: int, first: int = 0) -> None:
+        self.sizes = [voxels.size * 2**level for level in range(first, levels)]
         self._levels: list[tuple[Cells, Array]] = []
-        keys, sums = sites.keys, _site_sums(sites.xyz, sites.keys, sites.size, sites.values)
+        keys, sums = (
+            voxels.keys,
+            _voxel_moments(voxels.xyz, voxels.keys, voxels.size, voxels.values),
+        )
         for level in range(levels):
             cells = Cells(room=len(keys) // 3 if level else len(keys))
             numbers = cells.add(keys >> (level > 0))
@@ -60,7 +63,7 @@ class Pyramid:
 
 
 @kernel
-def _site_sums(xyz: Array, keys: Array, size: float, values: Array) -> Array:
+def _voxel_moments(xyz: Array, keys: Array, size: float, values: Array) -> Array:
     sums = np.zeros((len(xyz), MOMENTS + values.shape[1]), np.float32)
     for i in range(len(xyz)):
         x = xyz[i, 0] / size - keys[i, 0] - 0.5
@@ -92,7 +95,7 @@ def _plus_moved(m: Moments, sums: Array, n: Any, w: Real, x: Real, y: Real, z: R
     )
 
 
-@leaf
+@non_allocating_kernel
 def _merge(keys: Array, sums: Array, parents: Array, out: Array) -> None:
     half = np.float32(0.5)
     for n in range(len(keys)):
@@ -104,14 +107,14 @@ def _merge(keys: Array, sums: Array, parents: Array, out: Array) -> None:
             out[parents[n], c] += sums[n, c]
 
 
-@leaf
+@non_allocating_kernel
 def _around(
     slots: Array, keys: Array, sums: Array, size: float, xyz: Array, work: _Work, out: Array
 ) -> None:
     """A point lies in a cube of eight voxel centres, which nearby points share.
 
     So the last few `cubes` are remembered, with their occupied `corners`. Trees may split on the
-    exact zeros that a lone site gets here, so another order of the sums would change saved models.
+    exact zeros that a lone voxel gets here, so another order of the sums would change saved models.
     """
     cubes, corners, values = work
     one = Real(1)

@@ -23,28 +23,28 @@ class _Cut:
 class Regions:
     """Boxes that tile all of space, planned from an even `sample` of a cloud's (n, 3) points."""
 
-    def __init__(self, sample: Array, most: float, narrowest: float = 0.0) -> None:
-        """Each holds at most `most` of the sample, unless that would make it under `narrowest`."""
+    def __init__(self, sample: Array, limit: float, narrowest: float = 0.0) -> None:
+        """Each holds at most `limit` of the sample, unless that would make it under `narrowest`."""
         self.boxes: list[Array] = []
         """The (2, 3) corners of each; the outer ones are endless."""
         everything = np.array([[-np.inf] * 3, [np.inf] * 3])
-        self._root = self._plan(sample, everything, max(most, 1), narrowest)
+        self._root = self._plan(sample, everything, max(limit, 1), narrowest)
 
     @property
     def count(self) -> int:
         return len(self.boxes)
 
-    def _plan(self, sample: Array, box: Array, most: float, narrowest: float) -> _Cut | int:
-        if len(sample) > most:
+    def _plan(self, sample: Array, box: Array, limit: float, narrowest: float) -> _Cut | int:
+        if len(sample) > limit:
             low, high = np.quantile(sample, [0.05, 0.95], axis=0)
-            axis, parts = int((high - low).argmax()), int(np.ceil(len(sample) / most))
+            axis, parts = int((high - low).argmax()), int(np.ceil(len(sample) / limit))
             at = float(np.quantile(sample[:, axis], parts // 2 / parts))
             below = sample[:, axis] < at
             if high[axis] - low[axis] > 2 * narrowest and below.any():
                 lower, upper = box.copy(), box.copy()
                 lower[1, axis] = upper[0, axis] = at
                 halves = (sample[below], lower), (sample[~below], upper)
-                return _Cut(axis, at, *(self._plan(*half, most, narrowest) for half in halves))
+                return _Cut(axis, at, *(self._plan(*half, limit, narrowest) for half in halves))
         self.boxes.append(box)
         return self.count - 1
 
@@ -69,10 +69,10 @@ class Regions:
         return numbers
 
 
-def over(xyz: Array, boxes: Sequence[Array] | Array, margin: float) -> Array:
+def within_boxes(xyz: Array, boxes: Sequence[Array] | Array, margin: float) -> Array:
     """(N,) whether each point lies within `margin` of a box, or any of several, seen from above."""
     corners = np.asarray(boxes)[..., :2].reshape(-1, 2, 2) + np.array([[-margin], [margin]])
-    return _over(for_kernel(xyz, np.float64), corners)
+    return _within_boxes(for_kernel(xyz, np.float64), corners)
 
 
 def near(boxes: Sequence[Array] | Array, box: Array, margin: float) -> list[int]:
@@ -83,7 +83,7 @@ def near(boxes: Sequence[Array] | Array, box: Array, margin: float) -> list[int]
 
 
 @kernel
-def _over(xyz: Array, corners: Array) -> Array:
+def _within_boxes(xyz: Array, corners: Array) -> Array:
     found = np.zeros(len(xyz), np.bool_)
     for box in corners:
         west, south, east, north = box[0, 0], box[0, 1], box[1, 0], box[1, 1]

@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import leaf, map_spans
+from ucrg.core.kernels import map_spans, non_allocating_kernel
 from ucrg.geometry.cells import Cells, column_keys, slot_of
 from ucrg.geometry.grid import around, squares_under
 from ucrg.geometry.planes import STEEPEST
@@ -75,7 +75,7 @@ def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array
     return area[numbers], (steps / (4 * area))[numbers], (facing >= 0.7 * total(walls))[numbers]
 
 
-@leaf
+@non_allocating_kernel
 def _look_around(
     slots: Array, keys: Array, xyz: Array, slopes: Array, ways: Array, rows: Array, found: Array
 ) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ucrg.core.arrays import Array, evenly, finite
+from ucrg.core.arrays import Array, every_nth, finite
 from ucrg.geometry.kdtree import KDTree
 
 SAMPLED = 4_000
@@ -33,8 +33,8 @@ def local_relief(xyz: Array) -> float:
     xyz = xyz[isolation <= 6 * np.median(isolation)]
     xyz = xyz[np.argsort(xyz[:, 2])]
     z = np.minimum(np.diff(xyz[:, 2], prepend=xyz[0, 2]), 20).cumsum()  # Clouds in the sky.
-    distances, rows = KDTree(xyz[:, :2]).nearest(evenly(xyz[:, :2], 1000), k=5)
-    rise = np.abs(z[rows] - evenly(z, 1000)[:, None]) - 1.5 * distances
+    distances, rows = KDTree(xyz[:, :2]).nearest(every_nth(xyz[:, :2], 1000), k=5)
+    rise = np.abs(z[rows] - every_nth(z, 1000)[:, None]) - 1.5 * distances
     return float(np.quantile(rise.max(axis=1), 0.97))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ucrg.core.arrays import Array, evenly, finite
+from ucrg.core.arrays import Array, every_nth, finite
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.voxels import thin
@@ -57,7 +57,7 @@ def _spacing(xyz: Array) -> float:
 
 def _gaps(xyz: Array) -> Array:
     """Sorted distances from some of the points to their fourth nearest."""
-    return np.sort(KDTree(xyz).nearest(evenly(xyz, 10_000), k=5)[0][:, 4])
+    return np.sort(KDTree(xyz).nearest(every_nth(xyz, 10_000), k=5)[0][:, 4])
 
 
 def _corrected_spacing(xyz: Array) -> float:

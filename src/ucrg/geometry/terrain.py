@@ -43,7 +43,7 @@ class Terrain:
         """Take in (N, 3) points."""
         self._low.add(xyz)
 
-    def essentials(self) -> Array:
+    def low_points(self) -> Array:
         """The points that, added to another terrain, have the effect of all those added here."""
         return self._low.columns().xyz
 

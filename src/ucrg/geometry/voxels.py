@@ -1,4 +1,4 @@
-"""A cloud thinned to one site per voxel, gathered from chunks in any order."""
+"""A cloud thinned to one mean point per voxel, gathered from chunks in any order."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _STEPS = 65536.0  # Sums are of whole multiples of 1 / _STEPS, so their order ch
 
 
 @dataclass(frozen=True, eq=False)
-class Sites:
+class VoxelMeans:
     """One per occupied voxel of edge `size`, in the order of their (V, 3) `keys`.
 
     Attributes:
@@ -32,8 +32,8 @@ class Sites:
         return len(self.xyz)
 
 
-class Voxels:
-    """Give it finite points with `add`, and then take its `sites`. Memory follows the voxels."""
+class VoxelSums:
+    """Give it finite points with `add`, and then take its `means`. Memory follows the voxels."""
 
     def __init__(self, size: float, width: int = 0) -> None:
         self._size, self._cells = size, Cells()
@@ -48,17 +48,17 @@ class Voxels:
             self._sums.resize((len(self._cells) * 5 // 4, self._sums.shape[1]), refcheck=False)
         _gather(xyz, keys, self._size, for_kernel(values, np.float32), numbers, self._sums)
 
-    def sites(self) -> Sites:
+    def means(self) -> VoxelMeans:
         order = _in_key_order(self._cells.keys)
         keys = self._cells.keys.take(order, axis=0)
         counts = self._sums[:, 0].take(order).astype(np.float32)
-        return Sites(self._size, keys, counts, *_means(keys, self._size, self._sums, order))
+        return VoxelMeans(self._size, keys, counts, *_means(keys, self._size, self._sums, order))
 
 
-def thin(xyz: Array, size: float, values: Array | None = None) -> Sites:
-    voxels = Voxels(size, 0 if values is None else values.shape[1])
+def thin(xyz: Array, size: float, values: Array | None = None) -> VoxelMeans:
+    voxels = VoxelSums(size, 0 if values is None else values.shape[1])
     voxels.add(xyz, values)
-    return voxels.sites()
+    return voxels.means()
 
 
 def position_hashes(xyz: Array) -> Array:

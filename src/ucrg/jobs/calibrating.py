@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from ucrg.align.aligned import Aligned
-from ucrg.align.audit import Audit
 from ucrg.align.decoder import UnknownCodesError
 from ucrg.align.heights import Heights, require_height_field
+from ucrg.align.mapping_check import MappingCheck
 from ucrg.align.order_check import PlotOrder
 from ucrg.align.scan import Scan
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.pool import Pool
 from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
-from ucrg.fusion.auto.sampling import most_points
+from ucrg.fusion.auto.sampling import max_calibration_points
 from ucrg.fusion.methods import fit_fusion
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.blocks import Blocks
 from ucrg.geometry.regions import SAMPLED
 from ucrg.io.base import Chunk
@@ -36,16 +36,22 @@ class Plots:
     """Clouds that were read with their labels, in the order of the paths asked for."""
 
     readings: Mapping[str, Reading]
-    calibrations: Sequence[Calibration]
-    records: Sequence[Plot]
+    calibrations: Sequence[LabelledPoints]
+    records: Sequence[AlignedCloud]
 
 
-def fit_plots(study: Study, options: Options, progress: Progress) -> tuple[Model, Sequence[Plot]]:
+def fit_plots(
+    study: Study, options: FusionOptions, progress: Progress
+) -> tuple[Model, Sequence[AlignedCloud]]:
     """Fit on the study's calibration clouds. Nothing of its query clouds is opened."""
     legend = study.legend
-    most = most_points(len(study.sources), len(legend)) if options.chosen_method == "auto" else None
-    plots = read_plots(study, study.clouds("calibration"), progress, options.uses_geometry, most)
-    calibration = Calibration.join(plots.calibrations)
+    limit = (
+        max_calibration_points(len(study.sources), len(legend))
+        if options.chosen_method == "auto"
+        else None
+    )
+    plots = read_plots(study, study.clouds("calibration"), progress, options.uses_geometry, limit)
+    calibration = LabelledPoints.join(plots.calibrations)
     readings, records = plots.readings, plots.records
     del plots  # Its arrays have been copied.
     if (calibration.labels == NO_CLASS).all():
@@ -64,11 +70,11 @@ def read_plots(
     clouds: Sequence[Path],
     progress: Progress,
     measured: bool,
-    most: int | None = None,
+    limit: int | None = None,
     readings: Mapping[str, Reading] | None = None,
     drawn: bool = False,
 ) -> Plots:
-    """Read `clouds`: located if they are to be `measured` or `drawn`; in part if over `most`.
+    """Read `clouds`: located if they are to be `measured` or `drawn`; in part if over `limit`.
 
     Without `readings` these are calibration clouds: they settle how each source is read, and its
     row order and class mapping are checked against their labels.
@@ -77,8 +83,8 @@ def read_plots(
     scans = [study.scan(cloud) for cloud in clouds]
     layouts = [study.layouts(scan, readings or {}) for scan in scans]
     order = None if readings else PlotOrder()
-    audited = [n for n, spec in study.file.sources.items() if spec.check_mapping and not readings]
-    readings = readings or study.judge(layouts)
+    checked = [n for n, spec in study.file.sources.items() if spec.check_mapping and not readings]
+    readings = readings or study.infer_reading(layouts)
     waiting = [study.align(scan, readings, own) for scan, own in zip(scans, layouts, strict=True)]
     for scan in scans:
         study.refuse_training_cloud(scan.file.path)
@@ -86,35 +92,35 @@ def read_plots(
             scan.require_metric("this method", FOR_DEGREES)
     if measured:
         require_height_field(scans, study.file.clouds.height_field)
-    audits = {name: Audit(waiting[0].feeds[name].decoder) for name in audited}
+    checks = {name: MappingCheck(waiting[0].files[name].decoder) for name in checked}
     total = sum(scan.file.count for scan in scans)
     del scans, layouts  # Each holds its first points.
 
     progress.begin("Reading labelled plots", total)
-    share = most / total if most and total * 0.8 > most else 1.0
+    share = limit / total if limit and total * 0.8 > limit else 1.0
     calibrations, records = [], []
     try:
         while waiting:
             aligned = waiting.pop(0)
             located, file = measured or drawn, aligned.scan.file
-            calibrations.append(_read(study, aligned, located, share, audits, order, progress))
+            calibrations.append(_read(study, aligned, located, share, checks, order, progress))
             records.append(
-                Plot(cloud=str(file.path), points=file.count, sources=aligned.alignments)
+                AlignedCloud(cloud=str(file.path), points=file.count, sources=aligned.alignments)
             )
     except UnknownCodesError:
-        _check_mappings(audits)  # Codes that are one off get the mapping that mends them.
+        _check_mappings(checks)  # Codes that are one off get the mapping that mends them.
         raise
     if order:
         for fault in order.faults():
             raise fault
         readings = order.with_smoothness(readings)
-    _check_mappings(audits)
+    _check_mappings(checks)
     return Plots(readings, calibrations, records)
 
 
-def _check_mappings(audits: Mapping[str, Audit]) -> None:
-    for name, audit in audits.items():
-        audit.check(name)
+def _check_mappings(checks: Mapping[str, MappingCheck]) -> None:
+    for name, mapping in checks.items():
+        mapping.check(name)
 
 
 def _read(
@@ -122,10 +128,10 @@ def _read(
     aligned: Aligned,
     located: bool,
     share: float,
-    audits: Mapping[str, Audit],
+    checks: Mapping[str, MappingCheck],
     order: PlotOrder | None,
     progress: Progress,
-) -> Calibration:
+) -> LabelledPoints:
     scan = aligned.scan
     if not scan.file.count:
         raise scan.file.fault("it has no points. Take it out of the study.")
@@ -136,8 +142,8 @@ def _read(
 
     def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
         labels.append(reference.labels(chunk))
-        for name, audit in audits.items():
-            audit.add(aligned.feeds[name].decoder, values[name], labels[-1])
+        for name, mapping in checks.items():
+            mapping.add(aligned.files[name].decoder, values[name], labels[-1])
         return labels[-1] if order else None
 
     pools = []
@@ -160,7 +166,7 @@ def _read(
     pool = Pool.join(pools)
     if pool.xyz is not None and pool.height is not None:
         pool = replace(pool, height=heights.settled(pool.xyz, pool.height))
-    return Calibration.of_plot(pool, np.concatenate(labels))
+    return LabelledPoints.of_plot(pool, np.concatenate(labels))
 
 
 def plan_blocks(scan: Scan, reference: Reference, share: float) -> Blocks:

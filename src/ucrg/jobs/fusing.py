@@ -25,7 +25,7 @@ from ucrg.jobs.calibrating import FOR_DEGREES
 from ucrg.jobs.fusion_rule import FusionRule
 from ucrg.jobs.output import Output
 from ucrg.jobs.previews import PreviewMaker
-from ucrg.jobs.reference import Reference, Scorer
+from ucrg.jobs.reference import Evaluator, Reference
 from ucrg.model.model import Model
 from ucrg.study.study import Study
 
@@ -144,7 +144,7 @@ class _Tally:
         self._unfamiliar: int | None = None
         self._noise, self._noise_points = job.noise(scan), 0
         self._overlaps, self._claimed, self._buffer_points = task.overlaps, task.claimed(), 0
-        self._scorer = Scorer(self._classes, tuple(job.model.sources))
+        self._evaluator = Evaluator(self._classes, tuple(job.model.sources))
         self._reference, self._refusal = None, None
         if job.scoring and not job.study.file.clouds.score_query:
             self._refusal = "the study says score_query = false"
@@ -152,9 +152,9 @@ class _Tally:
             self._refusal = f"source '{source}' was trained on it, so scoring is refused"
         elif job.scoring:
             self._reference = Reference(job.study, scan)
-        most = job.previewed.get(scan.file.path)
+        limit = job.previewed.get(scan.file.path)
         self.previewer = (
-            PreviewMaker(scan, self._classes, tuple(job.model.sources), most) if most else None
+            PreviewMaker(scan, self._classes, tuple(job.model.sources), limit) if limit else None
         )
 
     def counting(self, decided: Decided) -> Decided:
@@ -166,7 +166,7 @@ class _Tally:
                 self._unfamiliar = (self._unfamiliar or 0) + int(decision.unfamiliar.sum())
             if self._reference and self._reference.field:
                 truth = self._reference.labels(chunk)
-                self._scorer.add(
+                self._evaluator.add(
                     self._without_buffer(chunk, truth), labels, decision.confidence, votes
                 )
             if self.previewer:
@@ -200,6 +200,6 @@ class _Tally:
             noise=self._noise_points,
             buffer=self._buffer_points,
             unfamiliar=self._unfamiliar and self._unfamiliar / (count - self._noise_points),
-            scores=self._scorer.scores() if self._is_scored else None,
+            scores=self._evaluator.scores() if self._is_scored else None,
             not_scored=self._reference.why_not_scored if self._reference else self._refusal,
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
-from ucrg.core.kernels import leaf
+from ucrg.core.kernels import non_allocating_kernel
 from ucrg.core.points import Points
 from ucrg.core.pool import Pool
 from ucrg.model.model import Model
@@ -32,8 +32,8 @@ class FusionRule:
     def needs_height(self) -> bool:
         return self.model.fusion.needs_height
 
-    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
-        decide = self.model.fusion.among(map(self._pool, pieces))
+    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+        decide = self.model.fusion.prepare(map(self._pool, pieces))
         m, k = self.model.reliability.shape
         layout = [("labels", "u1"), ("confidence", "f4"), ("scores", "f4", (k * self.with_scores,))]
         layout += [("unfamiliar", "?"), ("votes", "u1", (m,))]
@@ -69,7 +69,7 @@ class FusionRule:
         return Pool(tuple(self.model.sources), tuple(scores), points.xyz, points.height)
 
 
-@leaf
+@non_allocating_kernel
 def _copy_columns(source: Array, start: int, target: Array, first: int, width: int) -> None:
     """NumPy copies short rows slowly."""
     for i in range(len(source)):

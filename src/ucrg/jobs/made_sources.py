@@ -11,12 +11,12 @@ from ucrg.core.errors import UcrgError, suggestion
 from ucrg.core.progress import Progress
 from ucrg.engine.folder import OutputFolder
 from ucrg.engine.ledger import HIDDEN, checksum, digest
-from ucrg.engine.survey import Batch
-from ucrg.engine.workers import Where
+from ucrg.engine.survey import Survey
+from ucrg.engine.workers import Placement
 from ucrg.io.paths import distinct
 from ucrg.jobs.predicting import Predicting, prediction_paths, with_provenance
 from ucrg.jobs.training import fingerprint_of, train_source
-from ucrg.sources.recipe import KINDS
+from ucrg.sources.recipe import MODEL_KINDS
 from ucrg.sources.trained import Trained
 from ucrg.study.paths import expand, resolve
 from ucrg.study.schema import Source
@@ -30,7 +30,7 @@ def sources_folder(model: Path) -> Path:
 
 def trained_paths(study: Study, home: Path) -> dict[str, Path]:
     """The file in the folder `home` for each source that the study asks to have trained."""
-    kinds = [name for name, spec in study.file.sources.items() if spec.model in KINDS]
+    kinds = [name for name, spec in study.file.sources.items() if spec.model in MODEL_KINDS]
     return {name: home / f"{_file_name(name)}.model" for name in kinds}
 
 
@@ -55,7 +55,7 @@ class SourceMaker:
     models: Path
     predictions: Path
     progress: Progress
-    where: Where = Where()  # noqa: RUF009  (It is frozen.)
+    where: Placement = Placement()  # noqa: RUF009  (It is frozen.)
     _waiting: dict[str, Path] = field(default_factory=dict)
 
     def train(self) -> None:
@@ -107,7 +107,7 @@ class SourceMaker:
                 continue
             files = prediction_paths(study.clouds(role), home / _file_name(name) / role)
             job = Predicting(Trained.load(self._model_path(name)), keys, study.legend.noise_codes)
-            batch = Batch(job, files, self.folder, keys.tiled, self.progress)
+            batch = Survey(job, files, self.folder, keys.tiled, self.progress)
             outcome = batch.run(self.where, f"Predicting with {name}")
             if outcome.failures and required:
                 raise UcrgError(next(iter(outcome.failures.values())))
@@ -118,7 +118,7 @@ class SourceMaker:
                 files=listed,
                 weight=spec.weight,
                 classes=spec.classes,
-                check_mapping=spec.check_mapping and spec.model not in KINDS,
+                check_mapping=spec.check_mapping and spec.model not in MODEL_KINDS,
                 check_order=False,
             )
         return Study(study.path, study.file.updated(sources=sources))
@@ -135,7 +135,7 @@ class SourceMaker:
             keep = "Keep that folder beside the fitted model."
             raise self.study.fault(
                 f"source '{name}' needs the trained model {path}, which is missing. "
-                + (keep if model in KINDS else suggestion(model, KINDS))
+                + (keep if model in MODEL_KINDS else suggestion(model, MODEL_KINDS))
             )
         return path
 

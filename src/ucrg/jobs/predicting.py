@@ -15,14 +15,14 @@ from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import output_folder
 from ucrg.engine.ledger import digest
 from ucrg.engine.runner import Stream, Streamer
-from ucrg.engine.survey import Batch, Job, Task
-from ucrg.engine.workers import Where
+from ucrg.engine.survey import Job, Survey, Task
+from ucrg.engine.workers import Placement
 from ucrg.evaluate.summary import CloudResult, Outcome
 from ucrg.io.atomic import replacing
 from ucrg.io.base import CHUNK
 from ucrg.io.paths import AnyPath, output_names, provenance_path
 from ucrg.jobs.training import model_inputs
-from ucrg.sources.provenance import Provenance, Recogniser
+from ucrg.sources.provenance import Provenance, TrainingCloudMatcher
 from ucrg.sources.trained import Trained
 from ucrg.study.passed_over import warn_of_passed_over
 from ucrg.study.paths import clouds_named
@@ -58,7 +58,7 @@ class Predicting(Job):
 
     def run(self, task: Task, draft: Path) -> CloudResult:
         card, (scan, stream, heights) = self.trained.card, self._open(task)
-        shape, recogniser = (scan.file.count, len(card.classes)), Recogniser(card.seen)
+        shape, recogniser = (scan.file.count, len(card.classes)), TrainingCloudMatcher(card.seen)
         margin, width = task.margin(self.rule.reach), len(card.recipe.fields) + shape[1]
         noise = Noise(scan.file, self.noise_codes)
         streamer = Streamer(
@@ -109,7 +109,7 @@ def predict(
 ) -> Outcome:
     """Run a trained source on `clouds`, writing `out/<name>.npy` for each."""
     keys = Clouds.checked(tiled=tiled, height_field=height_field, unit=unit, up=up)
-    where = Where(workers, scheduler)
+    where = Placement(workers, scheduler)
     passed_over = warn_of_passed_over(Path(), clouds, progress)
     paths, root = [where.path(cloud) for cloud in clouds_named(clouds)], where.path(out)
     trained, outputs = Trained.load(Path(model)), prediction_paths(paths, root)
@@ -117,7 +117,7 @@ def predict(
     written = [record, *with_provenance(outputs.values())]
     with output_folder(root, written, inputs, overwrite) as folder:
         job = Predicting(trained, keys, trained.card.noise_codes)
-        batch = Batch(job, outputs, folder, tiled, progress)
+        batch = Survey(job, outputs, folder, tiled, progress)
         outcome = batch.run(where, f"Predicting with {Path(model).stem}")
         older = folder.older_files([*written, *inputs])
         outcome = outcome.updated(passed_over=passed_over, older_files=older)

@@ -6,17 +6,17 @@ import numpy as np
 
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.decision import Decision
-from ucrg.core.preview import Preview, Sampler
+from ucrg.core.labelled import LabelledPoints
+from ucrg.core.preview import Preview, PreviewSampler
 from ucrg.io.base import Chunk
 
 
 class PreviewMaker:
     def __init__(
-        self, scan: Scan, classes: tuple[str, ...], sources: tuple[str, ...], most: int
+        self, scan: Scan, classes: tuple[str, ...], sources: tuple[str, ...], limit: int
     ) -> None:
-        self._scan, self._sampler = scan, Sampler(scan.file.count, len(classes), most)
+        self._scan, self._sampler = scan, PreviewSampler(scan.file.count, len(classes), limit)
         none = np.empty(0, np.uint8)
         arrays = np.empty((0, 3)), none, np.empty(0, "f4"), np.empty((len(sources), 0), "u1"), none
         self._held = Preview(scan.file.path.name, scan.file.count, classes, sources, *arrays)
@@ -42,11 +42,11 @@ class PreviewMaker:
 
 
 def preview_of(
-    name: str, cloud: Calibration, decision: Decision, classes: tuple[str, ...], most: int
+    name: str, cloud: LabelledPoints, decision: Decision, classes: tuple[str, ...], limit: int
 ) -> Preview:
     """For a labelled cloud that is in memory."""
     pool = cloud.pool
     assert pool.xyz is not None
     arrays = pool.xyz, decision.labels, decision.confidence, pool.votes, cloud.labels
-    _, rows = Sampler(len(pool), len(classes), most).offer(cloud.labels)
+    _, rows = PreviewSampler(len(pool), len(classes), limit).offer(cloud.labels)
     return Preview(name, len(pool), classes, pool.sources, *arrays).take(rows).located()

@@ -8,9 +8,9 @@ from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
+from ucrg.core.metrics import ConfidenceBins
 from ucrg.core.names import find
-from ucrg.core.score import Reliance
-from ucrg.evaluate.summary import Scores
+from ucrg.evaluate.summary import Evaluation
 from ucrg.io.base import Chunk
 from ucrg.jobs.output import CLASS_FIELD, CONFIDENCE_FIELD
 from ucrg.study.study import Study
@@ -87,20 +87,20 @@ class Reference:
         return None if self._counted else "it has no labelled point"
 
 
-class Scorer:
+class Evaluator:
     """Adds up how a cloud's decisions, and its sources' own votes, compare with its labels."""
 
     def __init__(self, classes: tuple[str, ...], sources: tuple[str, ...]) -> None:
         self._classes, self._sources = classes, sources
         self._counts = np.zeros((1 + len(sources), len(classes), len(classes) + 1), np.int64)
-        self._reliance = Reliance()
+        self._bins = ConfidenceBins()
 
     def add(self, truth: Array, labels: Array, confidence: Array, votes: Array) -> None:
         for counts, predicted in zip(self._counts, (labels, *votes), strict=True):
             counts += Confusion.count(truth, predicted, len(self._classes)).counts
-        self._reliance += Reliance.count(truth, labels, confidence)
+        self._bins += ConfidenceBins.count(truth, labels, confidence)
 
-    def scores(self) -> Scores:
+    def scores(self) -> Evaluation:
         fusion, *alone = map(Confusion, self._counts)
         sources = dict(zip(self._sources, alone, strict=True))
-        return Scores.of(fusion, sources, self._reliance, self._classes)
+        return Evaluation.of(fusion, sources, self._bins, self._classes)

@@ -21,14 +21,14 @@ from ucrg.io.paths import AnyPath
 from ucrg.jobs.calibrating import plan_blocks
 from ucrg.jobs.reference import Reference
 from ucrg.sources.boosted import train_boosted
-from ucrg.sources.provenance import Marker, SeenCloud
+from ucrg.sources.provenance import Fingerprinter, SeenCloud
 from ucrg.sources.recipe import Labelled, Recipe
-from ucrg.sources.trained import Card, CheckpointFile, Trained
+from ucrg.sources.trained import CheckpointFile, SourceCard, Trained
 from ucrg.study.passed_over import warn_of_passed_over, warn_of_passed_over_in
 from ucrg.study.paths import clouds_named
 from ucrg.study.study import Study
 
-MOST_POINTS = 5_000_000
+MAX_POINTS = 5_000_000
 
 
 def train(
@@ -40,7 +40,7 @@ def train(
     overwrite: bool = False,
     progress: Progress = SILENT,
     **settings: Any,
-) -> Card:
+) -> SourceCard:
     """Train a source on labelled `clouds` (by default the study's `training`), saved as `out`.
 
     Args:
@@ -89,7 +89,7 @@ def train_source(
         require_height_field([*map(study.scan, clouds)], study.file.clouds.height_field)
     progress.begin("Reading training clouds", total)
     read = [
-        _read(study, study.scan(c), recipe, MOST_POINTS / max(total, 1), progress) for c in clouds
+        _read(study, study.scan(c), recipe, MAX_POINTS / max(total, 1), progress) for c in clouds
     ]
     labelled = [cloud for cloud, _ in read]
     found = np.unique(np.concatenate([cloud.labels for cloud in labelled]))
@@ -108,14 +108,14 @@ def train_source(
     }
     if not recipe.is_network:
         progress.begin(f"Training {recipe.kind}")
-        return Trained(Card(**card, trees=train_boosted(labelled, class_weights, recipe)))
+        return Trained(SourceCard(**card, trees=train_boosted(labelled, class_weights, recipe)))
     progress.begin(f"Training {recipe.kind}", recipe.steps or training.STEPS)
     checkpoint = CheckpointFile(out.with_name(f"{out.name}.checkpoint"), fingerprint)
-    form, weights = training.train_network(
+    form, weights = training.train_segmenter(
         labelled, class_weights, recipe, checkpoint, progress.advance
     )
     checkpoint.path.unlink(missing_ok=True)
-    return Trained(Card(**card, network=form), weights)
+    return Trained(SourceCard(**card, network=form), weights)
 
 
 def model_inputs(scan: Scan, noise: Noise, fields: Sequence[str]) -> Stream:
@@ -131,7 +131,7 @@ def _read(
     study: Study, scan: Scan, recipe: Recipe, share: float, progress: Progress
 ) -> tuple[Labelled, SeenCloud]:
     scan.require_metric("a model")
-    reference, marker = Reference(study, scan), Marker()
+    reference, marker = Reference(study, scan), Fingerprinter()
     if reference.field in [field_named(scan.file, name, "fields") for name in recipe.fields]:
         raise scan.file.fault(f"'{reference.field}' holds its labels, so it cannot be an input.")
     if not scan.file.count:

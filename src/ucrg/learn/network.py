@@ -14,7 +14,7 @@ _LIMIT = np.float32(5)  # Standard deviations: a feature far out of range cannot
 _BLOCK = 128
 
 
-class Network(Record):
+class Perceptron(Record):
     """Standardise by (F,) `centre` and `spread`, then apply `layers`, with ReLU between them.
 
     A layer is (outputs, inputs + 1), with the bias last.
@@ -58,7 +58,7 @@ def sigmoid(logits: Array) -> Array:
     return (1 + np.tanh(logits / 2)) / 2
 
 
-def train_network(
+def train_perceptron(
     features: Array,
     labels: Array,
     outputs: int,
@@ -69,7 +69,7 @@ def train_network(
     decay: float = 1e-4,
     steps: int = 1500,
     seed: int = 0,
-) -> Network:
+) -> Perceptron:
     """Fit logits that, added to the (K, N) `offsets`, predict the (N,) `labels`.
 
     With one output, it is the logit of label 1. `decay` penalises half the squared weights.
@@ -102,7 +102,7 @@ def train_network(
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)
             layer -= rate * mean / (np.sqrt(square) + 1e-8)
-    return Network(centre=centre, spread=spread, layers=tuple(layers))
+    return Perceptron(centre=centre, spread=spread, layers=tuple(layers))
 
 
 def _standardised(features: Array, centre: Array, spread: Array) -> Array:

@@ -14,7 +14,7 @@ from ucrg.core.arrays import Array, for_kernel
 from ucrg.core.kernels import kernel, lowest_set_bit
 from ucrg.core.record import PackedFloats, PackedIndices, Record, expect_shape
 
-MOST_LEAVES = 32
+MAX_LEAVES = 32
 _BLOCK = 256
 
 
@@ -35,8 +35,8 @@ class Trees(Record):
 
     @model_validator(mode="after")
     def _stays_in_bounds(self) -> Self:
-        if self.leaves.ndim != 2 or self.leaves.shape[1] > MOST_LEAVES or self.outputs < 1:
-            raise ValueError(f"expected trees of up to {MOST_LEAVES} leaves")
+        if self.leaves.ndim != 2 or self.leaves.shape[1] > MAX_LEAVES or self.outputs < 1:
+            raise ValueError(f"expected trees of up to {MAX_LEAVES} leaves")
         count, width = self.leaves.shape
         expect_shape("splits", self.splits, count, width - 1, 3)
         expect_shape("thresholds", self.thresholds, count, width - 1)

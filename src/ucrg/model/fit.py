@@ -11,16 +11,16 @@ from ucrg.align.array_order import with_checked_order
 from ucrg.align.arrays import (
     arrays_of,
     class_indices,
-    judge_arrays,
+    infer_array_readings,
     numbers,
     pool_of,
     require_metric,
 )
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.errors import UcrgError
+from ucrg.core.labelled import LabelledPoints
 from ucrg.fusion.methods import fit_fusion
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.heights import fill_heights, usable_heights
 from ucrg.model.model import Model
 
@@ -51,13 +51,13 @@ def fit(
         check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         **options: Any key of a study's `[fusion]` table, such as `refine=True`.
     """
-    chosen = Options().but(method=method, **options)
+    chosen = FusionOptions().overridden(method=method, **options)
     arrays, labels = arrays_of(scores), numbers("labels", labels)
     class_count = len(classes) if classes is not None else _class_count(arrays, labels)
-    readings = judge_arrays(arrays)
+    readings = infer_array_readings(arrays)
     pool = pool_of(arrays, readings, class_count, xyz, height)
     labels = class_indices("labels", numbers("labels", labels, len(pool)), class_count)
-    calibration = Calibration(pool, labels, _plot_numbers(plots, len(pool)))
+    calibration = LabelledPoints(pool, labels, _plot_numbers(plots, len(pool)))
 
     if chosen.uses_geometry:
         require_metric(pool, calibration.rows_by_plot())
@@ -70,7 +70,7 @@ def fit(
     return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))
 
 
-def _heights(calibration: Calibration) -> Array | None:
+def _heights(calibration: LabelledPoints) -> Array | None:
     """Those that were given, and the others computed plot by plot."""
     xyz, stated = calibration.pool.xyz, calibration.pool.height
     if xyz is None:

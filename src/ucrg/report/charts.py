@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.score import Score
+from ucrg.core.metrics import Metrics
 from ucrg.core.table import Table
 from ucrg.evaluate.explain import Explanation
 from ucrg.report.palette import shade
@@ -101,7 +101,7 @@ def model_maps(model: Explanation) -> list[HeatMap]:
     return maps
 
 
-def confusion_map(score: Score, marked: Sequence[str] = ()) -> HeatMap:
+def confusion_map(score: Metrics, marked: Sequence[str] = ()) -> HeatMap:
     """The cells that confuse the two `marked` classes are outlined."""
     classes, counts = list(score.iou), score.confusion
     columns = [*classes, "none"][: len(classes) + bool(counts[:, -1].any())]
@@ -116,7 +116,7 @@ def confusion_map(score: Score, marked: Sequence[str] = ()) -> HeatMap:
     return HeatMap("Confusion: % of each true class (row) by prediction", classes, columns, boxes)
 
 
-def class_bars(sources: Mapping[str, Score], fusion: Score, method: str) -> list[Bars]:
+def class_bars(sources: Mapping[str, Metrics], fusion: Metrics, method: str) -> list[Bars]:
     named = [*sources.items(), (method, fusion)]
     return [Bars(c, [(name, score.shown_iou[c]) for name, score in named]) for c in fusion.iou]
 

@@ -18,7 +18,7 @@ from ucrg.evaluate.summary import Summary
 from ucrg.report import charts, palette, tables
 from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
 
-MOST_CLOUDS = 4
+MAX_CLOUDS = 4
 _MOST_POINTS, _VIEWER_BYTES = 320_000, 7_000_000
 
 

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
+from ucrg.core.metrics import Metrics
 from ucrg.core.reading import Reading
-from ucrg.core.score import Score
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.explain import Explanation
 from ucrg.evaluate.summary import CloudResult, Outcome
 
 
-def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
+def score_table(title: str, named: Sequence[tuple[str, Metrics]]) -> Table:
     """The last of the `named` scores settles which classes the means are over."""
     rows = [(name, *score.shown_iou.values(), score.miou, score.accuracy) for name, score in named]
     last = named[-1][1]
@@ -22,7 +22,7 @@ def score_table(title: str, named: Sequence[tuple[str, Score]]) -> Table:
     return Table(title=title, columns=columns, rows=rows, note=unreferenced_note(last))
 
 
-def unreferenced_note(score: Score) -> str:
+def unreferenced_note(score: Metrics) -> str:
     if not score.unreferenced:
         return ""
     note = f"There are no reference points for {listing(score.unreferenced)}."
@@ -35,7 +35,7 @@ def unreferenced_note(score: Score) -> str:
     )
 
 
-def scores_table(sources: Mapping[str, Score], fusion: Score, method: str) -> Table:
+def scores_table(sources: Mapping[str, Metrics], fusion: Metrics, method: str) -> Table:
     named = [*sources.items(), (f"fusion ({method})", fusion)]
     return score_table("IoU on the query clouds, in percent", named)
 
@@ -63,10 +63,10 @@ def weights_table(model: Explanation) -> Table:
     return Table(title=title, columns=("source", *model.classes, "mIoU"), rows=rows, decimals=1)
 
 
-def clouds_table(outcome: Outcome, most: int) -> Table:
-    """Up to `most` clouds. If there are more, those that deserve a look come first."""
+def clouds_table(outcome: Outcome, limit: int) -> Table:
+    """Up to `limit` clouds. If there are more, those that deserve a look come first."""
     clouds = list(outcome.clouds)
-    if len(clouds) > most:
+    if len(clouds) > limit:
         clouds.sort(key=lambda cloud: (not cloud.is_unfamiliar, _coverage(cloud) or 0))
     scores = [cloud.scores for cloud in clouds]
     columns: dict[str, list[Cell]] = {
@@ -79,14 +79,16 @@ def clouds_table(outcome: Outcome, most: int) -> Table:
         "note": [_note(cloud) for cloud in clouds],
     }
     shown = {
-        name: cells[:most] for name, cells in columns.items() if any(c is not None for c in cells)
+        name: cells[:limit] for name, cells in columns.items() if any(c is not None for c in cells)
     }
-    more = f"{len(clouds) - most:,} more are in the job's JSON file." if len(clouds) > most else ""
+    more = (
+        f"{len(clouds) - limit:,} more are in the job's JSON file." if len(clouds) > limit else ""
+    )
     rows = list(zip(*shown.values(), strict=True))
     return Table(title="Clouds", columns=tuple(shown), rows=rows, note=more, decimals=1)
 
 
-def matching_table(readings: Mapping[str, Reading], clouds: Sequence[Plot]) -> Table:
+def matching_table(readings: Mapping[str, Reading], clouds: Sequence[AlignedCloud]) -> Table:
     """For each source, over all clouds."""
     rows = []
     for name, reading in readings.items() if clouds else ():

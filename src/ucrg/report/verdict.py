@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ucrg.core.alignment import Plot
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.errors import listing
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
-from ucrg.evaluate.summary import Scores, Summary
+from ucrg.evaluate.summary import Evaluation, Summary
 from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
@@ -87,7 +87,7 @@ def _oddities(summary: Summary) -> list[str]:
     return [*notes, *folder_notes(summary.older_files)]
 
 
-def _repeats_the_labels(scores: Scores) -> bool:
+def _repeats_the_labels(scores: Evaluation) -> bool:
     return scores.fusion.accuracy >= 99.9 > 1 + scores.sources[scores.best_source].accuracy
 
 
@@ -97,7 +97,7 @@ def folder_notes(older_files: Sequence[str]) -> list[str]:
     return [f"Left from an earlier job, and no part of this result: {names}."] * bool(older_files)
 
 
-def _source_oddities(plots: Sequence[Plot]) -> Iterator[str]:
+def _source_oddities(plots: Sequence[AlignedCloud]) -> Iterator[str]:
     named = list(zip(short_names([plot.cloud for plot in plots]), plots, strict=True))
     for source in dict.fromkeys(source for plot in plots for source in plot.sources):
         found = {name: p.sources[source] for name, p in named if p.points and source in p.sources}

@@ -1,7 +1,7 @@
 """The `height` and `geometry` sources: boosted trees on shape at several scales.
 
-One site per voxel is classified. A point then takes half of its probabilities from its own site,
-and half from the sites around it.
+One voxel per voxel is classified. A point then takes half of its probabilities from its own voxel,
+and half from the voxels around it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -28,12 +28,12 @@ from ucrg.learn.examples import draw
 from ucrg.learn.network import softmax
 from ucrg.learn.trees import Trees, train_trees
 from ucrg.sources.recipe import Labelled, Recipe
-from ucrg.sources.sites import Thinned
+from ucrg.sources.subsample import Subsample
 
 _LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
 _DENSITIES = {1.0: 90_000, 0.3: 30_000, 0.1: 10_000}  # Share of points kept: examples drawn.
 _ROUNDS, _BLOCK = 120, 8000
-_CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The say of each neighbourhood.
+_CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The weight of each neighbourhood.
 
 
 class Boosted(Record):
@@ -55,9 +55,9 @@ class Boosted(Record):
         levels = max(self.levels, _FIELD_LEVEL + 1), _CONTEXT_LEVELS
         return sum(Pyramid.reach(self.voxel, count) for count in levels) + 2 * self.voxel
 
-    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
         """As `LocalRule`: (N, K) probabilities, zero for a point without coordinates."""
-        cloud = Thinned(pieces, self.voxel, self.field_count)
+        cloud = Subsample(pieces, self.voxel, self.field_count)
         shapes = _shapes(cloud, self.levels)
 
         def classify(points: Points) -> Array:
@@ -65,13 +65,13 @@ class Boosted(Record):
             return softmax(self.trees.logits(features))
 
         k = self.trees.outputs
-        verdicts = _by_block(classify, cloud.points, np.arange(len(cloud.points)), k)
-        context = Pyramid(cloud.with_values(verdicts), _CONTEXT_LEVELS)
+        probabilities = _by_block(classify, cloud.points, np.arange(len(cloud.points)), k)
+        context = Pyramid(cloud.with_values(probabilities), _CONTEXT_LEVELS)
 
         def with_context(points: Points) -> Array:
             means = np.empty((len(NEIGHBOURHOODS), k, len(points)), np.float32)
             Surroundings(context.around(points.xyz)).shares(means)
-            own = verdicts[cloud.site_of(points.xyz)].T
+            own = probabilities[cloud.voxel_of(points.xyz)].T
             return (1 - _CONTEXT.sum()) * own + (_CONTEXT[:, None, None] * means).sum(axis=0)
 
         def predict(points: Points) -> Array:
@@ -91,16 +91,16 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
     starts = np.cumsum([0, *map(len, positions)])
 
     features, labels = [], []
-    for density, most in _DENSITIES.items():
+    for density, limit in _DENSITIES.items():
         kept = rng.random(len(everyone)) < density
-        drawn, _ = draw(np.where(kept, everyone, NO_CLASS), most, rng)
+        drawn, _ = draw(np.where(kept, everyone, NO_CLASS), limit, rng)
         for cloud, start, stop in zip(clouds, starts, starts[1:], strict=False):
             points = cloud.points.take(np.flatnonzero(kept[start:stop]))
-            thinned = Thinned([points], voxel, len(recipe.fields))
+            thinned = Subsample([points], voxel, len(recipe.fields))
             shapes = _shapes(thinned, levels)
             rows = drawn[(drawn >= start) & (drawn < stop)] - start
-            sites = thinned.points.take(thinned.site_of(cloud.points.xyz[rows]))
-            features.append(_features(sites, shapes, levels, recipe.uses_height))
+            voxels = thinned.points.take(thinned.voxel_of(cloud.points.xyz[rows]))
+            features.append(_features(voxels, shapes, levels, recipe.uses_height))
             labels.append(cloud.labels[rows])
 
     y, rounds = np.concatenate(labels), recipe.steps or _ROUNDS
@@ -125,7 +125,7 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
     )
 
 
-def _shapes(cloud: Thinned, levels: int) -> Pyramid:
+def _shapes(cloud: Subsample, levels: int) -> Pyramid:
     return Pyramid(cloud.with_values(cloud.points.values), max(levels, _FIELD_LEVEL + 1))
 
 

@@ -28,7 +28,7 @@ class Provenance(Record):
     """The training cloud with which the predicted one shares its points, if any."""
 
 
-class Marker:
+class Fingerprinter:
     """Takes a cloud's points in any order, and then describes it."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Marker:
         return SeenCloud(name=name, points=self._count, marks=self._marks.tolist())
 
 
-class Recogniser:
+class TrainingCloudMatcher:
     """Takes a cloud's points, and says whether it shares a tenth of them with a `seen` cloud."""
 
     def __init__(self, seen: Sequence[SeenCloud]) -> None:

@@ -12,11 +12,11 @@ from ucrg.core.names import class_index
 from ucrg.core.points import Points
 from ucrg.core.record import Record
 
-Kind = Literal["height", "geometry", "pointnet", "kpconv"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+ModelKind = Literal["height", "geometry", "pointnet", "kpconv"]
+MODEL_KINDS: tuple[ModelKind, ...] = get_args(ModelKind)
 
 
-class Settings(Record):
+class TrainingOptions(Record):
     """How a source is to be trained, whatever its kind."""
 
     seed: int = Field(0, ge=0, lt=2**31)
@@ -30,13 +30,13 @@ class Settings(Record):
     """Boosting rounds, or a network's optimiser steps."""
 
 
-class Recipe(Settings):
-    kind: Kind
+class Recipe(TrainingOptions):
+    kind: ModelKind
 
     @field_validator("kind", mode="before")
     @classmethod
     def _is_known(cls, kind: Any) -> Any:
-        require_choice("model", kind, KINDS)
+        require_choice("model", kind, MODEL_KINDS)
         return kind
 
     @property

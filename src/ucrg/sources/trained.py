@@ -24,7 +24,7 @@ from ucrg.sources.recipe import Recipe
 _REMEDY = "Use a file that `ucrg train` wrote."
 
 
-class Card(Record):
+class SourceCard(Record):
     format: Literal["ucrg-source"] = "ucrg-source"
     format_version: int = 2
     ucrg_version: str = __version__
@@ -49,7 +49,7 @@ class Card(Record):
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    card: Card
+    card: SourceCard
     weights: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
@@ -74,9 +74,9 @@ class Trained:
     @staticmethod
     def load(path: Path) -> "Trained":
         if not _holds_tensors(path):
-            return Trained(load_record(Card, path, _REMEDY))
+            return Trained(load_record(SourceCard, path, _REMEDY))
         weights, text = _read_tensors(path)
-        return Trained(load_record(Card, path, _REMEDY, text), weights)
+        return Trained(load_record(SourceCard, path, _REMEDY, text), weights)
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from pydantic import (
 
 from ucrg.align.presets import PRESETS
 from ucrg.align.spec import FieldName, OneOrMore, SourceSpec, meaning_of
-from ucrg.align.stated import Stated
+from ucrg.align.stated import StatedUnits
 from ucrg.core.axes import UP_AXES
 from ucrg.core.errors import UcrgError, listing, require_choice
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record, problems
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.io.units import METRES_PER, unit_name
-from ucrg.sources.recipe import KINDS, Recipe, Settings
+from ucrg.sources.recipe import MODEL_KINDS, Recipe, TrainingOptions
 
 Paths = Annotated[tuple[str, ...], OneOrMore]
 Codes = Annotated[tuple[StrictInt, ...], OneOrMore]
@@ -76,11 +76,11 @@ class Clouds(Record):
         return None if setting is None else known(setting)
 
     @property
-    def units(self) -> Stated:
-        return Stated(self.unit, self.up)
+    def units(self) -> StatedUnits:
+        return StatedUnits(self.unit, self.up)
 
 
-class Source(SourceSpec, Settings):
+class Source(SourceSpec, TrainingOptions):
     """A `[sources.NAME]` table. Without `path`, `files` or `model`, it is fields of the cloud."""
 
     path: str | None = None
@@ -94,22 +94,24 @@ class Source(SourceSpec, Settings):
     def _has_one_origin(self) -> Self:
         if self.model and (self.path or self.files):
             raise ValueError("a source comes from a model or from a path, not both")
-        defaults = Settings().model_dump() | {"training": ()}
+        defaults = TrainingOptions().model_dump() | {"training": ()}
         stated = [key for key, default in defaults.items() if getattr(self, key) != default]
-        if stated and self.model not in KINDS:
-            raise ValueError(f"'{stated[0]}' applies only with model = one of {listing(KINDS)}")
+        if stated and self.model not in MODEL_KINDS:
+            raise ValueError(
+                f"'{stated[0]}' applies only with model = one of {listing(MODEL_KINDS)}"
+            )
         return self
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(kind=self.model, **self.model_dump(include={*Settings.model_fields}))
+        return Recipe(kind=self.model, **self.model_dump(include={*TrainingOptions.model_fields}))
 
 
 class StudyFile(Record):
     classes: dict[str, Codes]
     clouds: Clouds = Clouds()
     sources: dict[str, Source] = {}
-    fusion: Options = Options()
+    fusion: FusionOptions = FusionOptions()
 
     @model_validator(mode="before")
     @classmethod

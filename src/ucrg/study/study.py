@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.aligned import Aligned, Feed
-from ucrg.align.decoder import Decoder, judge
+from ucrg.align.aligned import Aligned, SourceFile
+from ucrg.align.decoder import Decoder, infer_reading
 from ucrg.align.fitted_fields import naming_lost_columns
 from ucrg.align.layout import Layout, find_field, find_layout
 from ucrg.align.scan import Scan
@@ -17,7 +17,7 @@ from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
-from ucrg.fusion.options import Options
+from ucrg.fusion.options import FusionOptions
 from ucrg.io.formats import CLOUD_SUFFIXES, open_points
 from ucrg.io.paths import AnyPath, Identity, distinct, identity, provenance_path
 from ucrg.io.stored import load_record
@@ -53,11 +53,11 @@ class Study:
         return tuple(self.file.sources)
 
     @property
-    def options(self) -> Options:
+    def options(self) -> FusionOptions:
         weights = {
             n: spec.weight for n, spec in self.file.sources.items() if spec.weight is not None
         }
-        return self.file.fusion.but(weights=self.file.fusion.weights | weights)
+        return self.file.fusion.overridden(weights=self.file.fusion.weights | weights)
 
     def clouds(self, role: str, required: bool = True) -> list[Path]:
         """The "calibration", "query" or "training" clouds."""
@@ -218,10 +218,10 @@ class Study:
             )
         return {str(column): name for column, name in enumerate(classes)}
 
-    def judge(self, layouts: Sequence[Mapping[str, Layout]]) -> dict[str, Reading]:
+    def infer_reading(self, layouts: Sequence[Mapping[str, Layout]]) -> dict[str, Reading]:
         """How to read each source, from its `layouts` for some clouds."""
         return {
-            name: judge([own[name] for own in layouts], spec, self.legend)
+            name: infer_reading([own[name] for own in layouts], spec, self.legend)
             for name, spec in self.file.sources.items()
         }
 
@@ -232,13 +232,13 @@ class Study:
         layouts: Mapping[str, Layout] | None = None,
     ) -> Aligned:
         """`scan` with its sources, in the order of `readings`."""
-        layouts, feeds = layouts or self.layouts(scan, readings), {}
+        layouts, files = layouts or self.layouts(scan, readings), {}
         for name, reading in readings.items():
             decoder = Decoder(layouts[name], reading, self.file.sources[name], self.legend)
-            feeds[name] = Feed(
+            files[name] = SourceFile(
                 decoder, self._offset(name, scan.file.path), decoder.spec.check_order
             )
-        return Aligned(scan, feeds)
+        return Aligned(scan, files)
 
     def _offset(self, source: str, cloud: Path) -> Array | None:
         offset = self.file.sources[source].offset

@@ -12,33 +12,33 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import Array, evenly
+from ucrg.core.arrays import Array, every_nth
 from ucrg.core.record import Record
 from ucrg.geometry.pyramid import MOMENTS, Pyramid
 from ucrg.geometry.voxels import thin
-from ucrg.learn.network import Network, softmax, train_network
+from ucrg.learn.network import Perceptron, softmax, train_perceptron
 from ucrg.learn.trees import Trees, train_trees
 
 _FULL_TRUST, _NO_TRUST = 0.25, 0.6  # Noise-to-signal ratios.
 _NEAR, _FAR = 2.0, 4.0  # Distances from the calibration's features, in those of its outer tenth.
 _SMALL, _LARGE = 0.35, 0.5  # Corrections, as the share of probability that they move.
-_REGION_SITE, _REGION_LEVELS = 4, 3  # Doubt is averaged in voxels 16 times the finest.
+_REGION_SITE, _REGION_LEVELS = 4, 3  # Uncertainty is averaged in voxels 16 times the finest.
 
 
 @dataclass(frozen=True, eq=False)
-class Opinion:
-    """(K, N) corrected `scores`, and (N, 3) `doubt`: noise, signal and distance."""
+class Corrected:
+    """(K, N) corrected `scores`, and (N, 3) `uncertainty`: noise, signal and distance."""
 
     scores: Array
-    doubt: Array
+    uncertainty: Array
 
 
 class Correction(Record):
     """`whitener` maps features so that a tenth of the calibration has a mean square over 1."""
 
-    linear: Network
+    linear: Perceptron
     trees: Trees
-    whitener: Network
+    whitener: Perceptron
     seen: tuple[bool, ...]
     """Which classes had labels. The others' scores are left as the gate has them."""
 
@@ -64,11 +64,11 @@ class Correction(Record):
             offsets=offsets,
             seed=seed,
         )
-        linear = train_network(*data, weights=weights, offsets=offsets, decay=0.01, seed=seed)
+        linear = train_perceptron(*data, weights=weights, offsets=offsets, decay=0.01, seed=seed)
         whitener = _whitener(features, linear)
         return Correction(linear=linear, trees=trees, whitener=whitener, seen=seen.tolist())
 
-    def opinion(self, features: Array, base: Array, distance: bool = False) -> Opinion:
+    def corrected(self, features: Array, base: Array, distance: bool = False) -> Corrected:
         """For points whose smoothed gate scores are the (K, N) `base`."""
         seen = np.array(self.seen)
         offsets = _logits(base, seen)
@@ -77,68 +77,68 @@ class Correction(Record):
         scores = (one + other) / 2 * (1 - unseen.sum(axis=0)) + unseen
         if not seen.all():  # Sharper rivals would bury a class that the learners never met.
             scores = np.where(seen[base.argmax(axis=0)], scores, base)
-        doubt = np.zeros((base.shape[1], 3), np.float32)
-        doubt[:, 0], doubt[:, 1] = _apart(one, other), _apart(scores, base)
+        uncertainty = np.zeros((base.shape[1], 3), np.float32)
+        uncertainty[:, 0], uncertainty[:, 1] = _apart(one, other), _apart(scores, base)
         if distance:
             whitened = self.whitener.logits(features)
-            doubt[:, 2] = np.minimum(np.square(whitened).mean(axis=0), 2 * _FAR)
-        return Opinion(scores, doubt)
+            uncertainty[:, 2] = np.minimum(np.square(whitened).mean(axis=0), 2 * _FAR)
+        return Corrected(scores, uncertainty)
 
 
-class Doubts:
-    """Doubt at some points of a cloud, averaged over the region around any point."""
+class RegionalUncertainty:
+    """Uncertainty at some points of a cloud, averaged over the region around any point."""
 
-    def __init__(self, xyz: Array, doubt: Array, voxel: float) -> None:
-        sites = thin(xyz, _REGION_SITE * voxel, doubt)
-        self._pyramid = Pyramid(sites, _REGION_LEVELS, first=_REGION_LEVELS - 1)
+    def __init__(self, xyz: Array, uncertainty: Array, voxel: float) -> None:
+        voxels = thin(xyz, _REGION_SITE * voxel, uncertainty)
+        self._pyramid = Pyramid(voxels, _REGION_LEVELS, first=_REGION_LEVELS - 1)
 
     @staticmethod
     def reach(voxel: float) -> float:
         return Pyramid.reach(_REGION_SITE * voxel, _REGION_LEVELS)
 
     def around(self, xyz: Array, own: Array) -> Array:
-        """(N, 3). A point's `own` doubt counts for little, except where there is no other."""
+        """(N, 3). A point's `own` counts for little, except where there is no other."""
         sums, faint = self._pyramid.around(xyz)[0].T, np.float32(0.1)
         return (sums[:, MOMENTS:] + faint * own) / (sums[:, :1] + faint)
 
 
-def with_crowding(doubt: Array, crowding: Array) -> Array:
+def with_crowding(uncertainty: Array, crowding: Array) -> Array:
     """Voxels hide density from the features, so a `crowding` above 1 counts as distance."""
-    distance = np.maximum(doubt[:, 2], np.minimum(_NEAR * crowding, 2 * _FAR))
-    return np.column_stack([doubt[:, :2], distance])
+    distance = np.maximum(uncertainty[:, 2], np.minimum(_NEAR * crowding, 2 * _FAR))
+    return np.column_stack([uncertainty[:, :2], distance])
 
 
-def familiarity(doubt: Array) -> Array:
+def familiarity(uncertainty: Array) -> Array:
     """(N,) from 1, where the features are like the calibration's, down to 0."""
-    return _falling(doubt[:, 2], _NEAR, _FAR)
+    return _falling(uncertainty[:, 2], _NEAR, _FAR)
 
 
-def trust(doubt: Array, regional: bool) -> Array:
+def trust(uncertainty: Array, regional: bool) -> Array:
     """(N,) from 1, where the correction is as good as on the calibration, down to 0.
 
-    One point's doubt says little. Without a region to average it over, only a large correction is
-    trusted: a small one is as likely to be a habit of the calibration plot.
+    One point's uncertainty says little. Without a region to average it over, only a large
+    correction is trusted: a small one may be peculiar to the calibration plot.
     """
-    noise, signal, _ = doubt.T
+    noise, signal, _ = uncertainty.T
     agreed = _falling(noise / (signal + 1e-3), _FULL_TRUST, _NO_TRUST)
-    trusted = agreed * familiarity(doubt)
+    trusted = agreed * familiarity(uncertainty)
     return trusted if regional else trusted * (1 - _falling(signal, _SMALL, _LARGE))
 
 
-def blended(own: Array, base: Array, opinion: Opinion, share: float, regional: bool) -> Array:
-    """(K, N) from the gate's `own` scores toward the smoothed `base`, and on toward the `opinion`.
+def blended(own: Array, base: Array, corrected: Corrected, share: float, regional: bool) -> Array:
+    """(K, N) from the gate's `own` scores toward the smoothed `base`, and on toward the `corrected`.
 
     Far from the calibration even its smoothing is a guess, so that fades too.
     """
-    base = own + familiarity(opinion.doubt).astype(np.float32) * (base - own)
-    say = share * trust(opinion.doubt, regional)
-    return base + say.astype(np.float32) * (opinion.scores - base)
+    base = own + familiarity(corrected.uncertainty).astype(np.float32) * (base - own)
+    weight = share * trust(corrected.uncertainty, regional)
+    return base + weight.astype(np.float32) * (corrected.scores - base)
 
 
-def is_unfamiliar(doubt: Array, regional: bool, usual_noise: float) -> Array:
+def is_unfamiliar(uncertainty: Array, regional: bool, usual_noise: float) -> Array:
     """(N,) where trust is low for a reason that the calibration did not show."""
-    torn = (doubt[:, 0] > 1.5 * usual_noise) & (trust(doubt, regional) < 0.5)
-    return (regional & torn) | (doubt[:, 2] > _NEAR)
+    torn = (uncertainty[:, 0] > 1.5 * usual_noise) & (trust(uncertainty, regional) < 0.5)
+    return (regional & torn) | (uncertainty[:, 2] > _NEAR)
 
 
 def _falling(values: Array, start: float, end: float) -> Array:
@@ -154,12 +154,12 @@ def _apart(one: Array, other: Array) -> Array:
     return np.abs(one - other).sum(axis=0) / 2
 
 
-def _whitener(features: Array, standardiser: Network) -> Network:
+def _whitener(features: Array, standardiser: Perceptron) -> Perceptron:
     """The Mahalanobis transform, on at most 64 principal axes."""
     x = (features - standardiser.centre[:, None]) / standardiser.spread[:, None]
-    x = np.clip(evenly(x.T, 10_000).T, -5, 5).astype(np.float64)
+    x = np.clip(every_nth(x.T, 10_000).T, -5, 5).astype(np.float64)
     variances, axes = (part[..., -64:] for part in np.linalg.eigh(x @ x.T / x.shape[1]))
     matrix = (axes / np.sqrt(variances + 0.05)).T
     matrix /= np.sqrt(np.quantile(np.square(matrix @ x).mean(axis=0), 0.9)) + 1e-6
     layer = np.pad(matrix, [(0, 0), (0, 1)])
-    return Network(centre=standardiser.centre, spread=standardiser.spread, layers=(layer,))
+    return Perceptron(centre=standardiser.centre, spread=standardiser.spread, layers=(layer,))

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.calibration import Calibration
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import map_threads
+from ucrg.core.labelled import LabelledPoints
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe
-from ucrg.fusion.auto.correction import Correction, Doubts, Opinion, blended
+from ucrg.fusion.auto.correction import Corrected, Correction, RegionalUncertainty, blended
 from ucrg.fusion.auto.fuser import Auto, Evidence, sharpened
 from ucrg.fusion.auto.sampling import FOLDS, bounded, folds
-from ucrg.fusion.gate import Setting
+from ucrg.fusion.gate import GateSetting
 from ucrg.fusion.tuning import tune
 from ucrg.geometry.features import usable_levels
 from ucrg.geometry.pyramid import Pyramid
@@ -22,7 +22,7 @@ from ucrg.geometry.spacing import evened, points_per_voxel, spacing_of
 from ucrg.geometry.voxels import thin
 from ucrg.learn.examples import draw
 
-_SOFT = Setting(temperature=0.15, gap_threshold=0)
+_SOFT = GateSetting(temperature=0.15, gap_threshold=0)
 _DENSITIES = {1.0: 32_000, 0.25: 8_000, 0.06: 4_000}  # Share of points kept: examples drawn.
 _ENOUGH_LABELS = 100
 _SHARES = (0.0, 0.4, 0.75)
@@ -66,7 +66,7 @@ class _Examples:
         return Correction.fit(features, base, labels, weights[labels], seed)
 
 
-def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Auto:
+def fit_auto(calibration: LabelledPoints, grid: Sequence[GateSetting], seed: int) -> Auto:
     calibration = bounded(calibration).located()
     if (calibration.labels == NO_CLASS).all():
         raise UcrgError("no labelled calibration point has coordinates. Use the method tuned.")
@@ -84,13 +84,13 @@ def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Au
 
     base = examples.context.smoothed(auto.smoothing)
     fold, held_out = folds(calibration)
-    correction, opinion = _corrections(examples, base, fold[examples.rows], seed)
+    correction, corrected = _corrections(examples, base, fold[examples.rows], seed)
     real = calibration.take(examples.rows[: examples.real])
     if scales:
-        _average_by_region(opinion.doubt, real, scales.voxel)
+        _average_by_region(corrected.uncertainty, real, scales.voxel)
     own, smoothed = examples.context.means[0, :, : examples.real], base[:, : examples.real]
     outcomes = [
-        blended(own, smoothed, opinion, share, bool(scales)) if share else smoothed
+        blended(own, smoothed, corrected, share, bool(scales)) if share else smoothed
         for share in _SHARES
     ]
     best = int(np.argmax([examples.miou(scores.argmax(axis=0)) for scores in outcomes]))
@@ -108,13 +108,15 @@ def fit_auto(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Au
     return auto.updated(
         correction=correction if best else None,
         share=_SHARES[best],
-        usual_noise=np.average(opinion.doubt[:, 0], weights=examples.stands_for[: examples.real]),
+        usual_noise=np.average(
+            corrected.uncertainty[:, 0], weights=examples.stands_for[: examples.real]
+        ),
         sharpness=_sharpness(outcomes[best], examples),
         evidence=evidence,
     )
 
 
-def _gates(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Auto:
+def _gates(calibration: LabelledPoints, grid: Sequence[GateSetting], seed: int) -> Auto:
     """The tuned gate, averaged with a soft one, which travels better, unless that clearly hurts."""
     tuned = tune(calibration, grid, seed)
     both = Auto(reliability=tuned.reliability, settings=(tuned.setting, _SOFT))
@@ -126,7 +128,7 @@ def _gates(calibration: Calibration, grid: Sequence[Setting], seed: int) -> Auto
     return Auto(reliability=tuned.reliability, settings=(tuned.setting,))
 
 
-def _scales(calibration: Calibration) -> Scales | None:
+def _scales(calibration: LabelledPoints) -> Scales | None:
     if (xyz := calibration.pool.xyz) is None:
         return None
     plots = [xyz[rows] for rows in calibration.rows_by_plot()]
@@ -136,7 +138,7 @@ def _scales(calibration: Calibration) -> Scales | None:
     return Scales(voxel=voxel, crowded=crowded, shape_levels=usable_levels(plots, voxel, LEVELS))
 
 
-def _evened(calibration: Calibration, voxel: float) -> Calibration:
+def _evened(calibration: LabelledPoints, voxel: float) -> LabelledPoints:
     """With dense patches thinned, since their points would outvote the rest of a plot."""
     assert calibration.pool.xyz is not None
     kept = np.ones(len(calibration.labels), bool)
@@ -147,14 +149,14 @@ def _evened(calibration: Calibration, voxel: float) -> Calibration:
     return calibration.take(np.flatnonzero(kept))
 
 
-def _examples(calibration: Calibration, auto: Auto, seed: int) -> _Examples:
+def _examples(calibration: LabelledPoints, auto: Auto, seed: int) -> _Examples:
     pool, rng = calibration.pool, np.random.default_rng(seed)
     gated, plots = auto.gated(pool), calibration.rows_by_plot()
     labels = np.where(gated.any(axis=1), calibration.labels, NO_CLASS)
     contexts, rows, stands_for, real = [], [], [], 0
-    for density, most in list(_DENSITIES.items())[: None if auto.scales else 1]:
+    for density, limit in list(_DENSITIES.items())[: None if auto.scales else 1]:
         kept = rng.random(len(pool)) < density
-        drawn, weight = draw(np.where(kept, labels, NO_CLASS), most, rng)
+        drawn, weight = draw(np.where(kept, labels, NO_CLASS), limit, rng)
         for plot in plots:
             own, pyramid = calibration.plots[drawn] == calibration.plots[plot[0]], None
             if auto.scales and pool.xyz is not None:
@@ -186,26 +188,30 @@ def _smoothing(examples: _Examples) -> Array:
 
 def _corrections(
     examples: _Examples, base: Array, fold: Array, seed: int
-) -> tuple[Correction, Opinion]:
-    """That of all examples; and at each real one, the opinion of learners blind to its `fold`."""
+) -> tuple[Correction, Corrected]:
+    """That of all examples; and at each real one, its out-of-fold prediction."""
     held = [f for f in range(FOLDS) if (fold[: examples.real] == f).any() and (fold != f).any()]
-    lessons = [np.arange(len(fold)), *(np.flatnonzero(fold != f) for f in held)]
-    whole, *blind = map_threads(lambda among: examples.correction(base, among, seed), lessons)
+    training_sets = [np.arange(len(fold)), *(np.flatnonzero(fold != f) for f in held)]
+    whole, *by_fold = map_threads(
+        lambda among: examples.correction(base, among, seed), training_sets
+    )
 
-    found = Opinion(base[:, : examples.real].copy(), np.zeros((examples.real, 3), np.float32))
-    for f, correction in zip(held, blind, strict=True):
+    found = Corrected(base[:, : examples.real].copy(), np.zeros((examples.real, 3), np.float32))
+    for f, correction in zip(held, by_fold, strict=True):
         own = np.flatnonzero(fold[: examples.real] == f)
         features = examples.context.features.take(own, axis=1)
-        opinion = correction.opinion(features, base.take(own, axis=1), distance=True)
-        found.scores[:, own], found.doubt[own] = opinion.scores, opinion.doubt
+        corrected = correction.corrected(features, base.take(own, axis=1), distance=True)
+        found.scores[:, own], found.uncertainty[own] = corrected.scores, corrected.uncertainty
     return whole, found
 
 
-def _average_by_region(doubt: Array, examples: Calibration, voxel: float) -> None:
+def _average_by_region(uncertainty: Array, examples: LabelledPoints, voxel: float) -> None:
     assert examples.pool.xyz is not None
     for rows in examples.rows_by_plot():
         xyz = examples.pool.xyz[rows]
-        doubt[rows] = Doubts(xyz, doubt[rows], voxel).around(xyz, doubt[rows])
+        uncertainty[rows] = RegionalUncertainty(xyz, uncertainty[rows], voxel).around(
+            xyz, uncertainty[rows]
+        )
 
 
 def _sharpness(scores: Array, examples: _Examples) -> float:

@@ -14,22 +14,22 @@ from ucrg.core.pool import Pool
 from ucrg.core.record import Floats, Record, expect_shape
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
 from ucrg.fusion.auto.correction import (
+    Corrected,
     Correction,
-    Doubts,
-    Opinion,
+    RegionalUncertainty,
     blended,
     is_unfamiliar,
     with_crowding,
 )
 from ucrg.fusion.fuser import Decider, Fuser
-from ucrg.fusion.gate import Gate, Setting
+from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.geometry.cells import cell_keys
 from ucrg.geometry.features import NEIGHBOURHOODS
 from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.voxels import Sites, Voxels, spatial_order
+from ucrg.geometry.voxels import VoxelMeans, VoxelSums, spatial_order
 
 _BLOCK, _BATCH = 8000, 1 << 20
-_PROBED = 8  # Doubt is measured in one voxel of this many.
+_PROBED = 8  # Uncertainty is measured in one voxel of this many.
 
 
 class Evidence(Record):
@@ -48,7 +48,7 @@ class Auto(Fuser):
     """scores = base + share × trust × (corrected − base), where base is the smoothed gate."""
 
     kind: Literal["auto"] = "auto"
-    settings: tuple[Setting, ...] = Field(min_length=1)
+    settings: tuple[GateSetting, ...] = Field(min_length=1)
     """The gates whose scores are averaged."""
     scales: Scales | None = None
     """None if it was fitted without coordinates."""
@@ -82,7 +82,11 @@ class Auto(Fuser):
         if self.scales is None:
             return 0.0
         voxel = self.scales.voxel
-        return Pyramid.reach(voxel, LEVELS) + bool(self.correction) * Doubts.reach(voxel) + voxel
+        return (
+            Pyramid.reach(voxel, LEVELS)
+            + bool(self.correction) * RegionalUncertainty.reach(voxel)
+            + voxel
+        )
 
     @property
     def voxel(self) -> float | None:
@@ -94,22 +98,22 @@ class Auto(Fuser):
         return sum(others, first) / np.float32(len(self.gates))
 
     def decide(self, pool: Pool) -> Decision:
-        return self.among([pool])(pool)
+        return self.prepare([pool])(pool)
 
-    def among(self, pools: Iterable[Pool]) -> Decider:
+    def prepare(self, pools: Iterable[Pool]) -> Decider:
         if self.scales is None:
             return partial(self._decide, None, None)
         everywhere, probed = self._sites(pools, self.scales.voxel)
         pyramid = Pyramid(everywhere, LEVELS)
         if self.correction is None:
             return partial(self._decide, pyramid, None)
-        doubts = self._doubts(probed, pyramid, self.scales, self.correction)
-        return partial(self._decide, pyramid, doubts)
+        by_region = self._uncertainty_by_region(probed, pyramid, self.scales, self.correction)
+        return partial(self._decide, pyramid, by_region)
 
-    def _sites(self, pools: Iterable[Pool], voxel: float) -> tuple[Sites, Sites]:
+    def _sites(self, pools: Iterable[Pool], voxel: float) -> tuple[VoxelMeans, VoxelMeans]:
         """The gate's scores in every voxel; and in those probed, the sources' and the height."""
         m, k = self.reliability.by_class.shape
-        everywhere, probed = Voxels(voxel, k), Voxels(voxel, m * k + 1)
+        everywhere, probed = VoxelSums(voxel, k), VoxelSums(voxel, m * k + 1)
         for pool in (batch.located() for whole in pools for batch in whole.batches(_BATCH)):
             assert pool.xyz is not None and pool.height is not None
             everywhere.add(pool.xyz, self.gated(pool))
@@ -118,40 +122,44 @@ class Auto(Fuser):
                 q = pool.take(rows).probabilities().reshape(len(rows), m * k)
                 heights = np.nan_to_num(pool.height[rows], posinf=0, neginf=0)
                 probed.add(pool.xyz[rows], np.column_stack([q, heights]))
-        return everywhere.sites(), probed.sites()
+        return everywhere.means(), probed.means()
 
-    def _doubts(
-        self, probed: Sites, pyramid: Pyramid, scales: Scales, correction: Correction
-    ) -> Doubts:
-        def doubt(block: Pool) -> Array:
+    def _uncertainty_by_region(
+        self, probed: VoxelMeans, pyramid: Pyramid, scales: Scales, correction: Correction
+    ) -> RegionalUncertainty:
+        def uncertainty(block: Pool) -> Array:
             context = describe(block, self.gated(block), scales, pyramid)
             base = context.smoothed(self.smoothing)
-            return correction.opinion(context.features, base, distance=True).doubt
+            return correction.corrected(context.features, base, distance=True).uncertainty
 
         m = len(self.reliability.by_class)
         scores = tuple(np.hsplit(probed.values[:, :-1], m))
         probes = Pool(("",) * m, scores, probed.xyz, probed.values[:, -1])
-        doubts = np.concatenate([np.empty((0, 3)), *map_threads(doubt, probes.batches(_BLOCK))])
-        doubts = with_crowding(doubts, probed.counts / scales.crowded)
-        return Doubts(probed.xyz, doubts, scales.voxel)
+        by_region = np.concatenate(
+            [np.empty((0, 3)), *map_threads(uncertainty, probes.batches(_BLOCK))]
+        )
+        by_region = with_crowding(by_region, probed.counts / scales.crowded)
+        return RegionalUncertainty(probed.xyz, by_region, scales.voxel)
 
     def _blended(
-        self, context: Context, xyz: Array | None, doubts: Doubts | None
+        self, context: Context, xyz: Array | None, by_region: RegionalUncertainty | None
     ) -> tuple[Array, Array]:
         """(K, N) scores before sharpening, and (N,) whether each point is unfamiliar."""
         base = context.smoothed(self.smoothing)
         if self.correction is None:
             return base, np.zeros(base.shape[1], bool)
-        opinion = self.correction.opinion(context.features, base, distance=doubts is None)
-        doubt, regional = opinion.doubt, doubts is not None
-        if doubts is not None and xyz is not None:
-            doubt = doubts.around(xyz, doubt)
+        corrected = self.correction.corrected(context.features, base, distance=by_region is None)
+        uncertainty, regional = corrected.uncertainty, by_region is not None
+        if by_region is not None and xyz is not None:
+            uncertainty = by_region.around(xyz, uncertainty)
         scores = blended(
-            context.means[0], base, Opinion(opinion.scores, doubt), self.share, regional
+            context.means[0], base, Corrected(corrected.scores, uncertainty), self.share, regional
         )
-        return scores, is_unfamiliar(doubt, regional, self.usual_noise)
+        return scores, is_unfamiliar(uncertainty, regional, self.usual_noise)
 
-    def _decide(self, pyramid: Pyramid | None, doubts: Doubts | None, pool: Pool) -> Decision:
+    def _decide(
+        self, pyramid: Pyramid | None, by_region: RegionalUncertainty | None, pool: Pool
+    ) -> Decision:
         n, k = len(pool), pool.class_count
         labels, unfamiliar = np.empty(n, np.uint8), np.zeros(n, bool)
         confidence, shares = np.empty(n, np.float32), np.empty((n, k), np.float32)
@@ -159,12 +167,12 @@ class Auto(Fuser):
         def decide(rows: Array, in_context: bool) -> None:
             block = pool.take(rows)
             gated = self.gated(block)
-            scores, spoken = gated.T, np.einsum("nk->n", gated) > 0
+            scores, has_vote = gated.T, np.einsum("nk->n", gated) > 0
             if in_context:
                 context = describe(block, gated, self.scales, pyramid)
-                scores, unfamiliar[rows] = self._blended(context, block.xyz, doubts)
-            sharp = sharpened(scores, self.sharpness) * spoken
-            labels[rows] = np.where(spoken, scores.argmax(axis=0), NO_CLASS)
+                scores, unfamiliar[rows] = self._blended(context, block.xyz, by_region)
+            sharp = sharpened(scores, self.sharpness) * has_vote
+            labels[rows] = np.where(has_vote, scores.argmax(axis=0), NO_CLASS)
             confidence[rows], shares[rows] = sharp.max(axis=0), sharp.T
 
         order = np.arange(n)

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array, evenly, in_blocks
-from ucrg.core.calibration import Calibration
+from ucrg.core.arrays import NO_CLASS, Array, every_nth, in_blocks
+from ucrg.core.labelled import LabelledPoints
 from ucrg.geometry.blocks import Blocks
 from ucrg.geometry.regions import SAMPLED, Regions
 
@@ -13,28 +13,28 @@ FOLDS = 3
 _BLOCKS = 18
 
 
-def most_points(sources: int, classes: int) -> int:
+def max_calibration_points(sources: int, classes: int) -> int:
     """How many calibration points `auto` keeps. More would cost time and teach it little."""
     return min(2_000_000, 64_000_000 // (sources * classes))
 
 
-def bounded(calibration: Calibration) -> Calibration:
-    """At most about `most_points` of the calibration, shared among its plots by their sizes."""
+def bounded(calibration: LabelledPoints) -> LabelledPoints:
+    """About `max_calibration_points` at most, shared among the plots by their sizes."""
     pool = calibration.pool
-    share = most_points(len(pool.sources), pool.class_count) / len(pool)
+    share = max_calibration_points(len(pool.sources), pool.class_count) / len(pool)
     if share > 0.8:
         return calibration
     if pool.xyz is None:
         return calibration.take(np.flatnonzero(calibration.sample(share, seed=0)))
     kept = []
     for rows in calibration.rows_by_plot():
-        some = evenly(rows, SAMPLED)
+        some = every_nth(rows, SAMPLED)
         blocks = Blocks(pool.xyz[some], calibration.labels[some], len(rows), int(share * len(rows)))
         kept += [part[blocks.rows(pool.xyz[part])] for part in in_blocks(rows, 1_000_000)]
     return calibration.take(np.concatenate(kept))
 
 
-def folds(calibration: Calibration) -> tuple[Array, Literal["plots", "blocks", "points"]]:
+def folds(calibration: LabelledPoints) -> tuple[Array, Literal["plots", "blocks", "points"]]:
     """(N,) each point's fold. Neighbours share one, since a model that saw one knows the other."""
     labelled = calibration.labels != NO_CLASS
     sizes = np.bincount(calibration.plots[labelled], minlength=calibration.plot_count)
@@ -46,5 +46,5 @@ def folds(calibration: Calibration) -> tuple[Array, Literal["plots", "blocks", "
         return fold_of[calibration.plots], "plots"
     if (xyz := calibration.pool.xyz) is None:
         return np.arange(len(labelled)) * _BLOCKS // len(labelled) % FOLDS, "points"
-    some = evenly(xyz[labelled], SAMPLED)
+    some = every_nth(xyz[labelled], SAMPLED)
     return Regions(some, len(some) / _BLOCKS).of(xyz) % FOLDS, "blocks"

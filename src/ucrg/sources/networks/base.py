@@ -10,7 +10,7 @@ from ucrg.core.arrays import Array
 
 
 class Segmenter(nn.Module):
-    """Gives (N, K) logits for a `Batch` of spheres of `radius` voxels."""
+    """Gives (N, K) logits for a `SphereBatch` of spheres of `radius` voxels."""
 
     radius: ClassVar[float]
 

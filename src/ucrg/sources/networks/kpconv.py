@@ -12,7 +12,7 @@ from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 from ucrg.sources.networks.base import Segmenter, dense
-from ucrg.sources.networks.spheres import Batch
+from ucrg.sources.networks.spheres import SphereBatch
 
 _WIDTHS = (32, 48, 80, 128)
 _NEIGHBOURS, _REACH, _EXTENT = 16, 2.5, 1.2  # The last two are in voxels of each level.
@@ -66,7 +66,7 @@ class KPConv(Segmenter):
         self.up = nn.ModuleList(dense(fine + coarse, fine) for fine, coarse in pairwise(_WIDTHS))
         self.head = nn.Sequential(dense(_WIDTHS[0], _WIDTHS[0]), nn.Linear(_WIDTHS[0], classes))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SphereBatch) -> Tensor:
         levels = self._levels(batch)
         inputs = nn.functional.pad(self.tensor(batch.inputs), (1, 0), value=1.0)
         skips = [self.blocks[0](self.first(inputs, levels[0]) + self.own(inputs), levels[0])]
@@ -82,7 +82,7 @@ class KPConv(Segmenter):
             )
         return self.head(x)
 
-    def _levels(self, batch: Batch) -> list[_Level]:
+    def _levels(self, batch: SphereBatch) -> list[_Level]:
         """Grid subsamples of 1, 2, 4 and 8 voxels, with the spheres set too far apart to meet."""
         xyz, levels = batch.xyz + np.outer(batch.sphere, (256.0, 0, 0)), []
         for _ in _WIDTHS:

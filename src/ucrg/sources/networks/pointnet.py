@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ucrg.sources.networks.base import Segmenter, dense
-from ucrg.sources.networks.spheres import Batch
+from ucrg.sources.networks.spheres import SphereBatch
 
 
 class PointNet(Segmenter):
@@ -16,7 +16,7 @@ class PointNet(Segmenter):
         self.pooled = nn.Sequential(dense(64, 64), dense(64, 128))
         self.head = nn.Sequential(dense(64 + 128, 96), dense(96, 48), nn.Linear(48, classes))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SphereBatch) -> Tensor:
         sphere = self.tensor(batch.sphere)
         local = self.local(
             torch.cat([self.tensor(batch.xyz / self.radius), self.tensor(batch.inputs)], 1)

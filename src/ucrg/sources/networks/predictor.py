@@ -1,4 +1,4 @@
-"""A trained network as a rule over clouds: overlapping spheres vote on each site."""
+"""A trained network as a rule over clouds: overlapping spheres vote on each voxel."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from ucrg.sources.network_form import NetworkForm
 from ucrg.sources.networks.base import Segmenter, best_device
 from ucrg.sources.networks.kpconv import KPConv
 from ucrg.sources.networks.pointnet import PointNet
-from ucrg.sources.networks.spheres import Batch, Spheres
-from ucrg.sources.sites import Thinned
+from ucrg.sources.networks.spheres import SphereBatch, Spheres
+from ucrg.sources.subsample import Subsample
 
 ARCHITECTURES: Mapping[str, type[Segmenter]] = {"pointnet": PointNet, "kpconv": KPConv}
 _BATCH_POINTS = 20_000
@@ -53,21 +53,23 @@ class NetworkRule:
     def reach(self) -> float:
         return (2 * self.network.radius + 2) * self.form.voxel
 
-    def among(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
         form = self.form
-        cloud = Thinned(pieces, form.voxel, form.field_count)
+        cloud = Subsample(pieces, form.voxel, form.field_count)
         inputs, votes = form.inputs(cloud.points), np.zeros((len(cloud.points) + 1, form.classes))
         spheres = Spheres(cloud.points.xyz, self.network.radius * form.voxel)
         for group in _groups(spheres.covering()):
             offsets = [(cloud.points.xyz[rows] - centre) / form.voxel for centre, rows in group]
-            batch = Batch.of(offsets, [inputs[rows] for _, rows in group])
+            batch = SphereBatch.of(offsets, [inputs[rows] for _, rows in group])
             with torch.inference_mode():
                 probabilities = self.network(batch).softmax(dim=1).cpu().numpy()
-            # A site near a sphere's edge sees half of its surroundings, so its vote counts less.
-            say = 1.001 - np.square(batch.xyz).sum(axis=1, keepdims=True) / self.network.radius**2
-            np.add.at(votes, np.concatenate([rows for _, rows in group]), say * probabilities)
+            # A voxel near a sphere's edge sees half of its surroundings, so its vote counts less.
+            weight = (
+                1.001 - np.square(batch.xyz).sum(axis=1, keepdims=True) / self.network.radius**2
+            )
+            np.add.at(votes, np.concatenate([rows for _, rows in group]), weight * probabilities)
         votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
-        return lambda points: votes[cloud.site_of(points.xyz)].astype(np.float32)
+        return lambda points: votes[cloud.voxel_of(points.xyz)].astype(np.float32)
 
 
 def _groups(spheres: Iterable[tuple[Array, Array]]) -> Iterator[list[tuple[Array, Array]]]:

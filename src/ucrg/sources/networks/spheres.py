@@ -1,4 +1,4 @@
-"""Spheres of sites: what a network sees at once."""
+"""Spheres of voxels: what a network sees at once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ucrg.geometry.cells import Cells, cell_keys
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SphereBatch:
     """Spheres one after another: (N, 3) `xyz` in voxels from each one's centre, (N, C) `inputs`,
     and the (N,) number of each point's `sphere`."""
 
@@ -20,13 +20,13 @@ class Batch:
     sphere: Array
 
     @staticmethod
-    def of(offsets: Sequence[Array], inputs: Sequence[Array]) -> "Batch":
+    def of(offsets: Sequence[Array], inputs: Sequence[Array]) -> "SphereBatch":
         sphere = np.repeat(np.arange(len(offsets)), [len(own) for own in offsets])
-        return Batch(np.concatenate(offsets), np.concatenate(inputs), sphere)
+        return SphereBatch(np.concatenate(offsets), np.concatenate(inputs), sphere)
 
 
 class Spheres:
-    """Finds the sites within `radius` of a centre."""
+    """Finds the voxels within `radius` of a centre."""
 
     def __init__(self, xyz: Array, radius: float) -> None:
         self._xyz, self._radius, self._cells = xyz, radius, Cells()
@@ -44,9 +44,9 @@ class Spheres:
         return np.sort(rows[np.einsum("nd,nd->n", offsets, offsets) < self._radius**2])
 
     def covering(self) -> Iterator[tuple[Array, Array]]:
-        """Overlapping spheres that hold every site well inside at least one: centres and rows.
+        """Overlapping spheres that hold every voxel well inside at least one: centres and rows.
 
-        They sit on a fixed lattice, so a site is in the same ones however the cloud is cut up.
+        They sit on a fixed lattice, so a voxel is in the same ones however the cloud is cut up.
         """
         for key in self._cells.keys:
             centre = (key + 0.5) * self._radius

@@ -12,9 +12,9 @@ from ucrg.geometry.spacing import spacing_of
 from ucrg.sources.network_form import NetworkForm
 from ucrg.sources.networks.base import Segmenter
 from ucrg.sources.networks.predictor import build, load_weights
-from ucrg.sources.networks.spheres import Batch, Spheres, augmented
+from ucrg.sources.networks.spheres import SphereBatch, Spheres, augmented
 from ucrg.sources.recipe import Labelled, Recipe
-from ucrg.sources.sites import Thinned
+from ucrg.sources.subsample import Subsample
 
 STEPS = 2000
 CHECKPOINT_SECONDS = 20.0
@@ -27,16 +27,16 @@ class Checkpoints(Protocol):
     def save(self, state: Mapping[str, Array]) -> None: ...
 
 
-class _Lessons:
+class _TrainingBatches:
     """Batches of augmented spheres, centred more often on rare classes."""
 
     def __init__(self, clouds: Sequence[Labelled], form: NetworkForm, radius: float) -> None:
         self._form, self._clouds = form, []
         for cloud in clouds:
-            thinned = Thinned([cloud.points], form.voxel, form.field_count)
+            thinned = Subsample([cloud.points], form.voxel, form.field_count)
             labels = np.full(len(thinned.points), NO_CLASS, np.uint8)
             known = cloud.labels != NO_CLASS
-            labels[thinned.site_of(cloud.points.xyz[known])] = cloud.labels[known]
+            labels[thinned.voxel_of(cloud.points.xyz[known])] = cloud.labels[known]
             xyz = thinned.points.xyz
             self._clouds.append(
                 (xyz, form.inputs(thinned.points), labels, Spheres(xyz, radius * form.voxel))
@@ -48,23 +48,23 @@ class _Lessons:
         self._starts = np.cumsum([0, *(len(labels) for _, _, labels, _ in self._clouds)])
         self._jitter = radius * form.voxel / 4
 
-    def batch(self, rng: np.random.Generator) -> tuple[Batch, Array]:
+    def batch(self, rng: np.random.Generator) -> tuple[SphereBatch, Array]:
         offsets, inputs = [], []
         labels: list[Array] = []
         while sum(map(len, labels)) < _BATCH_POINTS and len(labels) < 128:
-            site = min(np.searchsorted(self._cumulative, rng.random()), self._starts[-1] - 1)
-            number = np.searchsorted(self._starts, site, side="right") - 1
+            voxel = min(np.searchsorted(self._cumulative, rng.random()), self._starts[-1] - 1)
+            number = np.searchsorted(self._starts, voxel, side="right") - 1
             xyz, values, truth, spheres = self._clouds[number]
-            centre = xyz[site - self._starts[number]] + rng.uniform(-1, 1, 3) * self._jitter
+            centre = xyz[voxel - self._starts[number]] + rng.uniform(-1, 1, 3) * self._jitter
             rows = spheres.around(centre)
             rows = rng.permutation(rows)[: int(len(rows) * min(rng.uniform(0.4, 1.4), 1)) + 1]
             offsets.append(augmented((xyz[rows] - centre) / self._form.voxel, rng))
             inputs.append(values[rows])
             labels.append(truth[rows])
-        return Batch.of(offsets, inputs), np.concatenate(labels)
+        return SphereBatch.of(offsets, inputs), np.concatenate(labels)
 
 
-def train_network(
+def train_segmenter(
     clouds: Sequence[Labelled],
     class_weights: Array,
     recipe: Recipe,
@@ -82,8 +82,8 @@ def train_network(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
         network = build(form)
-    lessons, steps = _Lessons(clouds, form, network.radius), recipe.steps or STEPS
-    balance = np.maximum(lessons.sizes[: form.classes], 1) ** -0.25
+    batches, steps = _TrainingBatches(clouds, form, network.radius), recipe.steps or STEPS
+    balance = np.maximum(batches.sizes[: form.classes], 1) ** -0.25
     weights = network.tensor(class_weights * balance / balance.mean())
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
 
@@ -91,7 +91,7 @@ def train_network(
     advance(first)
     saved = time.monotonic()
     for step in range(first, steps):
-        batch, labels = lessons.batch(np.random.default_rng([recipe.seed, step]))
+        batch, labels = batches.batch(np.random.default_rng([recipe.seed, step]))
         warm_up, decay = min((step + 1) / (0.05 * steps), 1), (1 + np.cos(np.pi * step / steps)) / 2
         optimiser.param_groups[0]["lr"] = _RATE * float(warm_up * decay)
         if (labels != NO_CLASS).any():

@@ -1,4 +1,4 @@
-"""Labelled plots: the only evidence that a method may learn from."""
+"""Points with their reference labels: the only evidence that a method may learn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from ucrg.core.pool import Pool
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class LabelledPoints:
     """A pool with its reference labels.
 
     Attributes:
@@ -26,14 +26,14 @@ class Calibration:
     plots: Array
 
     @staticmethod
-    def of_plot(pool: Pool, labels: Array) -> "Calibration":
-        return Calibration(pool, labels, np.zeros(len(pool), np.int32))
+    def of_plot(pool: Pool, labels: Array) -> "LabelledPoints":
+        return LabelledPoints(pool, labels, np.zeros(len(pool), np.int32))
 
     @staticmethod
-    def join(parts: Sequence["Calibration"]) -> "Calibration":
+    def join(parts: Sequence["LabelledPoints"]) -> "LabelledPoints":
         """The `parts` as one calibration, their plots kept apart."""
         firsts = np.cumsum([0] + [part.plot_count for part in parts[:-1]]).tolist()
-        return Calibration(
+        return LabelledPoints(
             Pool.join([part.pool for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.plots + first for part, first in zip(parts, firsts, strict=True)]),
@@ -48,15 +48,15 @@ class Calibration:
         order = np.argsort(self.plots, kind="stable")
         return [rows for rows in np.split(order, np.bincount(self.plots).cumsum()) if len(rows)]
 
-    def take(self, rows: Array) -> "Calibration":
-        return Calibration(self.pool.take(rows), self.labels[rows], self.plots[rows])
+    def take(self, rows: Array) -> "LabelledPoints":
+        return LabelledPoints(self.pool.take(rows), self.labels[rows], self.plots[rows])
 
-    def labelled(self) -> "Calibration":
+    def labelled(self) -> "LabelledPoints":
         """Without the points that count nowhere."""
         rows = np.flatnonzero(self.labels != NO_CLASS)
         return self if len(rows) == len(self.labels) else self.take(rows)
 
-    def located(self) -> "Calibration":
+    def located(self) -> "LabelledPoints":
         """Without the points whose coordinates are NaN."""
         if self.pool.xyz is None or np.isfinite(self.pool.xyz).all():
             return self
@@ -79,14 +79,16 @@ class Calibration:
         draws = np.random.default_rng(seed).random(len(self.labels))
         return _draw(self.plots, self.labels, sizes, wanted, draws)
 
-    def split(self, seed: int) -> tuple["Calibration", "Calibration"]:
+    def split(self, seed: int) -> tuple["LabelledPoints", "LabelledPoints"]:
         """The fitting and the selection half (section 3.2). Odd points go to fitting."""
         fitting = self.sample(0.5, seed)
         return self.keeping(fitting), self.keeping(~fitting)
 
-    def keeping(self, mask: Array) -> "Calibration":
+    def keeping(self, mask: Array) -> "LabelledPoints":
         """The same points, with labels only where `mask` is set."""
-        return Calibration(self.pool, self.labels | (~mask * np.uint8(NO_CLASS)), self.plots)
+        return LabelledPoints(
+            self.pool, np.where(mask, self.labels, np.uint8(NO_CLASS)), self.plots
+        )
 
 
 @kernel

@@ -14,7 +14,7 @@ NO_REFERENCE = "no reference"
 _BINS, _ECE_BINS = 240, 15
 
 
-class Score(Record):
+class Metrics(Record):
     """Eq. 40 to 42 in percent. The IoU of a class absent from truth and prediction is None."""
 
     miou: float
@@ -36,10 +36,12 @@ class Score(Record):
         }
 
     @staticmethod
-    def of(confusion: Confusion, classes: Sequence[str], averaged: Array | None = None) -> "Score":
+    def of(
+        confusion: Confusion, classes: Sequence[str], averaged: Array | None = None
+    ) -> "Metrics":
         """The mIoU is over the (K,) mask `averaged`; by default, the classes not absent."""
         iou = [None if np.isnan(value) else 100 * value for value in confusion.iou]
-        return Score(
+        return Metrics(
             miou=100 * confusion.miou_over(confusion.present if averaged is None else averaged),
             accuracy=100 * confusion.accuracy,
             iou=dict(zip(classes, iou, strict=True)),
@@ -48,17 +50,17 @@ class Score(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Reliance:
+class ConfidenceBins:
     """How far confidence can be relied on: (3, bins) points, hits and summed confidence."""
 
     sums: Array = field(default_factory=lambda: np.zeros((3, _BINS)))
 
     @staticmethod
-    def count(truth: Array, predicted: Array, confidence: Array) -> "Reliance":
-        return Reliance(_binned(truth, predicted, confidence))
+    def count(truth: Array, predicted: Array, confidence: Array) -> "ConfidenceBins":
+        return ConfidenceBins(_binned(truth, predicted, confidence))
 
-    def __add__(self, other: "Reliance") -> "Reliance":
-        return Reliance(self.sums + other.sums)
+    def __add__(self, other: "ConfidenceBins") -> "ConfidenceBins":
+        return ConfidenceBins(self.sums + other.sums)
 
     @property
     def ece(self) -> float:
@@ -66,7 +68,7 @@ class Reliance:
         points, hits, claimed = self.sums.reshape(3, _ECE_BINS, -1).sum(axis=2)
         return float(np.abs(hits - claimed).sum() / max(points.sum(), 1))
 
-    def errors_in_least_sure(self, share: float = 0.1) -> float:
+    def errors_in_least_confident(self, share: float = 0.1) -> float:
         """The share of all errors that lie in the least confident `share` of the points."""
         points, hits, _ = np.pad(self.sums, [(0, 0), (1, 0)]).cumsum(axis=1)
         errors = points - hits

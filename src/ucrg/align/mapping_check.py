@@ -14,7 +14,7 @@ _ENOUGH, _SAMPLED = 50, 30_000
 _GOOD, _POOR = 0.35, 0.5  # Cohen's κ under the better mapping; the share of it under the study's.
 
 
-class Audit:
+class MappingCheck:
     """Counts the true classes under each of a source's own codes or columns."""
 
     def __init__(self, decoder: Decoder) -> None:
