@@ -8,7 +8,7 @@ import ucrg
 from benchmarks import data
 from benchmarks.episodes import VARIANTS, episodes, fitted, gains
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.evaluate.protocols import leave_one_plot
 from ucrg.fusion.auto import correction
 
@@ -41,7 +41,7 @@ def harder():
 
 
 def confidence():
-    _table("Pool", "ECE", "Errors in the least confident tenth")
+    _table("Points", "ECE", "Errors in the least confident tenth")
     for pool in data.POOLS:
         results = gains(data.plots_of(pool), VARIANTS["as they are"])
         _row(
@@ -94,7 +94,7 @@ def _with_source(pool, kinds):
     for name, plot in data.plots_of(pool).items():
         scores = tuple(np.load(folder / kind / f"{name}.npy") for kind in kinds)
         plots[name] = LabelledPoints.of_plot(
-            Pool(kinds, scores, plot.pool.xyz, plot.pool.height), plot.labels
+            Points(kinds, scores, plot.points.xyz, plot.points.height), plot.labels
         )
     return plots
 

@@ -17,7 +17,7 @@ def plain_tuning(calibration):
 
     fitting, selection = calibration.split(SEED)
     reliability, selection = Reliability.measure(fitting), selection.labelled()
-    scores = [q / q.sum(axis=1, keepdims=True) for q in selection.pool.scores]
+    scores = [q / q.sum(axis=1, keepdims=True) for q in selection.points.scores]
     truth, k, grid = selection.labels.astype(int), scores[0].shape[1], Grid().settings(64)
 
     def miou(setting):

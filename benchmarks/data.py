@@ -11,7 +11,7 @@ import numpy as np
 
 import ucrg
 from ucrg.core.progress import SILENT
-from ucrg.jobs.calibrating import read_plots
+from ucrg.jobs.calibrating import read_labelled_clouds
 from ucrg.study.study import Study
 
 SHARED = Path(os.environ.get("UCRG_DATA", Path(__file__).parents[2] / "shared")).absolute()
@@ -25,15 +25,17 @@ _SIDE = 10_000  # The four tiles make a square of 100 m, in their LAS units.
 @cache
 def plots_of(pool):
     study = Study.open(POOLS[pool])
-    clouds = sorted(study.clouds("calibration") + study.clouds("query"))
-    plots = read_plots(study, clouds, SILENT, measured=True).calibrations
+    clouds = sorted(study.paths("calibration") + study.paths("query"))
+    plots = read_labelled_clouds([*map(study.cloud, clouds)], SILENT, needs_distances=True).labelled
     return {cloud.stem: plot for cloud, plot in zip(clouds, plots, strict=True)}
 
 
 def arrays(points):
     """Real float32 scores, and labels, repeated to `points` rows."""
     plots = plots_of("lidarhd").values()
-    scores = [np.concatenate([plot.pool.scores[s] for plot in plots]) for s in range(len(SOURCES))]
+    scores = [
+        np.concatenate([plot.points.scores[s] for plot in plots]) for s in range(len(SOURCES))
+    ]
     labels = np.concatenate([plot.labels for plot in plots]).astype(np.int8)
     tiled = {name: np.resize(q, (points, 4)) for name, q in zip(SOURCES, scores, strict=True)}
     return tiled, np.resize(labels, points)

@@ -7,8 +7,9 @@ import numpy as np
 from ucrg.core.confusion import Confusion
 from ucrg.core.metrics import ConfidenceBins
 from ucrg.evaluate.protocols import Episode, leave_one_plot
-from ucrg.fusion.methods import fit_fusion, with_height
+from ucrg.fusion.methods import fit_fusion
 from ucrg.fusion.options import FusionOptions
+from ucrg.geometry.heights import with_height
 
 
 def same(plot):
@@ -16,12 +17,12 @@ def same(plot):
 
 
 def with_pool(plot, **changes):
-    return replace(plot, pool=replace(plot.pool, **changes))
+    return replace(plot, pool=replace(plot.points, **changes))
 
 
 def only(*numbers):
     def change(plot):
-        sources, scores = plot.pool.sources, plot.pool.scores
+        sources, scores = plot.points.sources, plot.points.scores
         return with_pool(
             plot,
             sources=tuple(sources[n] for n in numbers),
@@ -32,22 +33,24 @@ def only(*numbers):
 
 
 def labels_only(plot):
-    return with_pool(plot, scores=tuple(np.eye(plot.pool.class_count)[v] for v in plot.pool.votes))
+    return with_pool(
+        plot, scores=tuple(np.eye(plot.points.class_count)[v] for v in plot.points.votes)
+    )
 
 
 def moved(plot, xyz):
-    return replace(plot, pool=with_height(replace(plot.pool, xyz=xyz, height=None)))
+    return replace(plot, pool=with_height(replace(plot.points, xyz=xyz, height=None)))
 
 
 def thinned(plot):
     plot = plot.take(np.flatnonzero(np.random.default_rng(1).random(len(plot.labels)) < 0.1))
-    return moved(plot, plot.pool.xyz)
+    return moved(plot, plot.points.xyz)
 
 
 def with_noise(plot):
-    noise = np.random.default_rng(2).dirichlet([0.3] * plot.pool.class_count, len(plot.labels))
+    noise = np.random.default_rng(2).dirichlet([0.3] * plot.points.class_count, len(plot.labels))
     return with_pool(
-        plot, sources=(*plot.pool.sources[2:], "noise"), scores=(*plot.pool.scores[2:], noise)
+        plot, sources=(*plot.points.sources[2:], "noise"), scores=(*plot.points.scores[2:], noise)
     )
 
 
@@ -69,8 +72,8 @@ VARIANTS = {
     "calibration thinned": (thinned, same),
     "1% of the labels": (lambda plot: plot.keeping(plot.sample(0.01, 0)), same),
     "rarest class unlabelled": (without_rarest, same),
-    "query 3 times larger": (same, lambda plot: moved(plot, plot.pool.xyz * 3)),
-    "query 3 times smaller": (same, lambda plot: moved(plot, plot.pool.xyz / 3)),
+    "query 3 times larger": (same, lambda plot: moved(plot, plot.points.xyz * 3)),
+    "query 3 times smaller": (same, lambda plot: moved(plot, plot.points.xyz / 3)),
 }
 
 
@@ -93,7 +96,7 @@ def episodes(plots, variant):
 
 
 def fitted(episode, method):
-    classes = [str(c) for c in range(episode.calibration.pool.class_count)]
+    classes = [str(c) for c in range(episode.calibration.points.class_count)]
     return fit_fusion(episode.calibration, classes, FusionOptions(method=method))
 
 
@@ -102,7 +105,7 @@ def gains(plots, variant):
     for episode in episodes(plots, variant):
         floor = max(episode.confusion(fitted(episode, m).label).miou for m in ("tuned", "select"))
         auto = fitted(episode, "auto")
-        decided = [(plot, auto.decide(plot.pool)) for plot in episode.query]
+        decided = [(plot, auto.decide(plot.points)) for plot in episode.query]
         miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
         bins = sum(
             (ConfidenceBins.count(p.labels, d.labels, d.confidence) for p, d in decided),

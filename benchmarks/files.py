@@ -6,6 +6,8 @@ import pypcd4
 
 from benchmarks import baselines, data
 from benchmarks.measure import count, heading, row, timed, ucrg_command
+from ucrg.align.opening import infer_readings
+from ucrg.align.reader import CloudReader
 from ucrg.align.scan import Scan
 from ucrg.io.base import Added
 from ucrg.io.formats import open_points, write_cloud
@@ -99,8 +101,8 @@ def matching(scale):
 
         def match():
             study = Study.open(folder / "thin.toml")
-            scan = study.scan(folder / "whole.ply")
-            for _ in study.align(scan, study.infer_reading([study.layouts(scan)])).pools():
+            cloud = study.cloud(folder / "whole.ply")
+            for _ in CloudReader(cloud, infer_readings([cloud])).batches():
                 pass
 
         plain = (

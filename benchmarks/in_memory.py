@@ -9,11 +9,13 @@ import ucrg
 from benchmarks import baselines, data
 from benchmarks.measure import Cost, count, heading, process, row, timed
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 
 
 def _calibration(scores, labels):
-    return LabelledPoints.of_plot(Pool(tuple(scores), tuple(scores.values())), labels.astype("u1"))
+    return LabelledPoints.of_plot(
+        Points(tuple(scores), tuple(scores.values())), labels.astype("u1")
+    )
 
 
 def gate(scale):
@@ -83,8 +85,8 @@ def knora(scale):
     )
     for pool, plots in pairs.items():
         known, asked = (plot.labelled() for plot in plots)
-        asked = asked.pool.take(slice(int(100_000 * scale)))
-        scores = [dict(zip(own.sources, own.scores, strict=True)) for own in (known.pool, asked)]
+        asked = asked.points.take(slice(int(100_000 * scale)))
+        scores = [dict(zip(own.sources, own.scores, strict=True)) for own in (known.points, asked)]
         decisions = []
         ours = timed(
             lambda: decisions.append(ucrg.fit(scores[0], known.labels, "knora").decide(scores[1]))
@@ -95,12 +97,15 @@ def knora(scale):
             continue
         path = data.WORK / "knora.npz"
         np.savez(
-            path, known=known.pool.probabilities(), labels=known.labels, asked=asked.probabilities()
+            path,
+            known=known.points.probabilities(),
+            labels=known.labels,
+            asked=asked.probabilities(),
         )
         process("-Wignore", baselines.__file__, "deslib", path, python=python)
         theirs, ranked = np.load(path), np.sort(decisions[0].scores)
         differ = (theirs["predicted"] != decisions[0].labels) & (ranked[:, -1] > ranked[:, -2])
-        flat = [pool.probabilities().reshape(len(pool), -1) for pool in (known.pool, asked)]
+        flat = [pool.probabilities().reshape(len(pool), -1) for pool in (known.points, asked)]
         distances = cKDTree(flat[0]).query(flat[1][differ], k=8)[0]
         differ = (np.diff(distances).min(axis=1, initial=1) > 1e-7).sum()  # Else neighbours tie.
         row(

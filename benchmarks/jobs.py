@@ -157,7 +157,7 @@ def sources(scale):
         plot = next(iter(data.plots_of(name).values()))
         rows = np.flatnonzero(plot.labels != 255)[:: len(plot.labels) // 50_000 + 1]
         forest = RandomForestClassifier(100, min_samples_leaf=5, n_jobs=-1, random_state=0)
-        forest.fit(baselines.forest_features(plot.pool.xyz)[rows], plot.labels[rows])
+        forest.fit(baselines.forest_features(plot.points.xyz)[rows], plot.labels[rows])
         jobs = {name: sorted(pool.glob("clouds/*"))}
         if name == "lidarhd":
             jobs[count(int(3e6 * scale))] = [survey(int(3e6 * scale)) / "clouds/tile0.laz"]

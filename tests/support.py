@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 from ucrg.cli import app
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.progress import SILENT
-from ucrg.jobs.calibrating import read_plots
+from ucrg.jobs.calibrating import read_labelled_clouds
 from ucrg.sources.simulation import CLASSES, simulate
 from ucrg.study.study import Study
 
@@ -128,7 +128,7 @@ def summary_of(folder):
 
 
 def calibration_of(scores, labels, xyz=None):
-    pool = Pool(tuple(f"s{i}" for i in range(len(scores))), tuple(scores), xyz)
+    pool = Points(tuple(f"s{i}" for i in range(len(scores))), tuple(scores), xyz)
     return LabelledPoints.of_plot(pool, np.asarray(labels, np.uint8))
 
 
@@ -136,6 +136,6 @@ def calibration_of(scores, labels, xyz=None):
 def real_pool(name):
     """The pool's study, and each of its plots by name."""
     study = Study.open(SHARED / "pools" / name)
-    clouds = sorted(study.clouds("calibration") + study.clouds("query"))
-    plots = read_plots(study, clouds, SILENT, measured=True).calibrations
+    clouds = sorted(study.paths("calibration") + study.paths("query"))
+    plots = read_labelled_clouds([*map(study.cloud, clouds)], SILENT, needs_distances=True).labelled
     return study, {cloud.stem: own for cloud, own in zip(clouds, plots, strict=True)}

@@ -22,6 +22,8 @@ from support import (
 
 import ucrg
 from ucrg.align.completion import complete
+from ucrg.align.opening import infer_readings
+from ucrg.align.reader import CloudReader
 from ucrg.geometry.voxels import thin
 from ucrg.study.study import Study
 
@@ -39,9 +41,8 @@ def matched(folder, cloud, source, keys="", dtype="f8", size=500_000):
         | {"p0": rows + 1.0, "p1": 0.0 * rows, "p2": 0.0 * rows, "p3": 0.0 * rows},
     )
     study = Study.open(write_study(folder, "", sources=f'[sources.s]\npath = "s.ply"\n{keys}'))
-    scan = study.scan(path)
-    aligned = study.align(scan, study.infer_reading([study.layouts(scan)]))
-    taken = np.concatenate([pool.scores[0][:, 0] for _, pool in aligned.pools(size)])
+    aligned = CloudReader(cloud := study.cloud(path), infer_readings([cloud])).aligned
+    taken = np.concatenate([pool.scores[0][:, 0] for _, pool in aligned.batches(size)])
     return np.nan_to_num(taken).astype(int) - 1, aligned.alignments["s"].matching
 
 
@@ -78,7 +79,7 @@ def test_fault_13_voxel_centres_with_a_corner_uncovered(tmp_path):
 def clouds(origin):
     if origin == "simulated":
         return CAL.xyz, QUERY.xyz
-    return [own.pool.xyz for own in real_pool(origin)[1].values()][:2]
+    return [own.points.xyz for own in real_pool(origin)[1].values()][:2]
 
 
 ORIGINS = ["simulated", *(pytest.param(name, marks=needs_data) for name in ("lidarhd", "leafwood"))]

@@ -64,9 +64,9 @@ def studies(tmp_path):
 
 
 def test_mixed_protocols_with_every_experiment(studies, out, tmp_path, monkeypatch):
-    reads, pools = [], Aligned.pools
+    reads, pools = [], Aligned.batches
     monkeypatch.setattr(
-        Aligned, "pools", lambda self, **k: reads.append(self.scan.file.path) or pools(self, **k)
+        Aligned, "batches", lambda self, *a: reads.append(self.scan.file.path) or pools(self, *a)
     )
     monkeypatch.setattr("ucrg.evaluate.experiments.REFINER_SEEDS", range(2))
     result = command("compare", *studies, "-o", out, "--experiments", "all", "--refine")

@@ -14,7 +14,7 @@ import ucrg
 from ucrg.align.presets import PRESETS
 from ucrg.cli import app
 from ucrg.fusion.options import FusionOptions
-from ucrg.study.schema import Clouds, Source, StudyFile
+from ucrg.study.schema import CloudsTable, SourceTable, StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -62,7 +62,12 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_names_every_key_option_and_function():
-    keys = [*Clouds.model_fields, *Source.model_fields, *FusionOptions.model_fields, *PRESETS]
+    keys = [
+        *CloudsTable.model_fields,
+        *SourceTable.model_fields,
+        *FusionOptions.model_fields,
+        *PRESETS,
+    ]
     assert [key for key in keys if f"`{key}`" not in text("study.md")] == []
     for name, own in get_command(app).commands.items():
         options = [[*p.opts, *p.secondary_opts] for p in own.params if p.opts[0].startswith("-")]

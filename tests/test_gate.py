@@ -9,7 +9,7 @@ from support import calibration_of, noisy_scores
 import ucrg
 from ucrg.core.confusion import Confusion
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.tuning import Grid, mean_regret, tune
@@ -24,7 +24,7 @@ def gate(by_class, **setting):
 
 
 def pool(*scores):
-    return Pool(tuple(map(str, range(len(scores)))), tuple(map(np.array, scores)))
+    return Points(tuple(map(str, range(len(scores)))), tuple(map(np.array, scores)))
 
 
 def test_reliability_shrinkage_and_mixing_by_hand():
@@ -150,7 +150,7 @@ def test_tuning_chooses_as_the_plain_loop_does(seed):
     fitting, selection = calibration.split(7)
     grid, reliability = Grid().settings(64), Reliability.measure(fitting)
     gates = [Gate(reliability=reliability, setting=setting) for setting in grid]
-    mious = [selection.confusion(g.label(calibration.pool)).miou for g in gates]
+    mious = [selection.confusion(g.label(calibration.points)).miou for g in gates]
     tuned = tune(calibration, grid)
     assert tuned.setting == grid[np.argmax(mious)]
     assert tuned.reliability.support.sum(axis=1).tolist() == [70_000] * 4

@@ -153,7 +153,7 @@ def test_temperature_scaling_recovers_a_known_temperature():
     calibration = calibration_of([true**3, np.eye(3)[true.argmax(axis=1)]], labels)
     temperatures = fit_temperatures(calibration)
     assert temperatures == pytest.approx((3, 1), rel=0.05)
-    after = calibration_of(tempered(calibration.pool, temperatures).scores, labels)
+    after = calibration_of(tempered(calibration.points, temperatures).scores, labels)
     assert (np.array(probability_errors(after)[0]) < probability_errors(calibration)[0]).all()
 
 

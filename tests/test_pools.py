@@ -44,7 +44,7 @@ def test_every_known_answer(pool):
 @pytest.mark.parametrize("pool", POOLS)
 def test_the_command_prints_the_known_answer(pool, out):
     result = command("run", SHARED / "pools" / pool / "ucrg.toml", "-o", out, "--method", "shared")
-    known = expected()[pool][real_pool(pool)[0].clouds("calibration")[0].stem]
+    known = expected()[pool][real_pool(pool)[0].paths("calibration")[0].stem]
     assert summary_of(out)["scores"]["fusion"]["miou"] == pytest.approx(known["shared"], abs=0.01)
     assert result.exit_code == 0 and f"{known['sources']['height']:.2f}" in result.stdout
 

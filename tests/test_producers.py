@@ -37,9 +37,9 @@ def plots(origin):
     made = []
     for own in list(real_pool("lidarhd")[1].values())[1:3]:
         own = own.labelled()
-        rows = np.unique(own.pool.xyz, axis=0, return_index=True)[1][::6]
-        scores = {"a": own.pool.scores[0][rows], "b": own.pool.scores[3][rows]}
-        made.append(Plot(own.pool.xyz[rows], own.labels[rows], scores))
+        rows = np.unique(own.points.xyz, axis=0, return_index=True)[1][::6]
+        scores = {"a": own.points.scores[0][rows], "b": own.points.scores[3][rows]}
+        made.append(Plot(own.points.xyz[rows], own.labels[rows], scores))
     return made
 
 

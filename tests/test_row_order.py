@@ -25,10 +25,11 @@ from support import (
 )
 
 import ucrg
+from ucrg.align.opening import infer_readings
 from ucrg.align.order import is_misordered
 from ucrg.align.plot_order import measure_smoothness, misordered_plots
+from ucrg.align.reader import CloudReader
 from ucrg.align.row_sample import RowSample, sampled_rows
-from ucrg.jobs.reference import Reference
 from ucrg.study.study import Study
 
 REFUSED = "not in the order of this cloud's points"
@@ -211,8 +212,8 @@ def real(pool):
     """Each plot's coordinates, its sources' own votes, and its labels."""
     study, plots = Study.open(SHARED / pool), []
     for cloud in (*study.clouds("calibration"), *study.clouds("query")):
-        scan = study.scan(cloud)
-        aligned = study.align(scan, study.infer_reading([study.layouts(scan)]))
+        reader = CloudReader(cloud, infer_readings([cloud]))
+        scan, aligned = reader.scan, reader.aligned
         chunk, votes = next(scan.file.chunks()), {}
         for name, source_file in aligned.files.items():
             layout, firsts = (
@@ -222,7 +223,7 @@ def real(pool):
             scores = source_file.decoder.decode(layout.values(next(layout.file.chunks())))
             votes[name] = np.where(scores.any(axis=1), firsts[scores.argmax(axis=1)], 255)
         votes = {name: own.astype("u1") for name, own in votes.items()}
-        plots.append((scan.xyz(chunk), votes, Reference(study, scan).labels(chunk)))
+        plots.append((scan.xyz(chunk), votes, reader.reference.labels(chunk)))
     return plots
 
 

@@ -11,12 +11,29 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import UTM, Plot, command, fused, plot, save_plot, summary_of, write_las, write_study
+from support import (
+    CODES,
+    UTM,
+    Plot,
+    command,
+    fused,
+    plot,
+    save_plot,
+    summary_of,
+    write_las,
+    write_study,
+)
 
 import ucrg
 from ucrg.core.kernels import ahead
+from ucrg.core.progress import SILENT
+from ucrg.engine.runner import Runner
+from ucrg.engine.survey import Survey
+from ucrg.engine.tiles import write_edge
 from ucrg.engine.workers import Placement, Workers
-from ucrg.jobs.fusing import Labelling
+from ucrg.jobs.fusing import Fusing
+from ucrg.jobs.output import Output
+from ucrg.study.study import Study
 
 
 def strip(copies, stretch=1):
@@ -58,7 +75,7 @@ def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretc
 
 def test_a_large_calibration_is_read_in_blocks(study, tmp_path, monkeypatch):
     save_plot(tmp_path, "cal", strip(12))
-    monkeypatch.setattr("ucrg.jobs.calibrating.max_calibration_points", lambda *_: 15_000)
+    monkeypatch.setattr("ucrg.jobs.fitting.max_calibration_points", lambda *_: 15_000)
     summary = ucrg.run(study, tmp_path / "out", report=False)
     assert 5000 < sum(summary.model.labelled_points.values()) < 20_000
     assert summary.scores.fusion.miou > summary.scores.sources[summary.scores.best_source].miou + 10
@@ -104,6 +121,20 @@ def test_a_stray_point_does_not_make_distant_tiles_neighbours(study, out, tmp_pa
     assert [c.kept for c in ucrg.run(study, out, report=False).clouds] == [True, False, True]
 
 
+def test_a_survey_is_mapped_with_its_margins_and_no_file_is_written(study, out, tmp_path):
+    cut_in_four(tmp_path)
+    opened = Study.open(write_study(tmp_path, '"clouds/tile*.laz"', "tiled = true"))
+    ucrg.run(study, out, report=False)
+    previewed = dict.fromkeys(opened.paths("query"), 10**6)
+    job = Fusing(ucrg.load(out / "model.json"), opened.legend, Output(), previewed=previewed)
+    before, scratch = {*tmp_path.rglob("*")}, tmp_path / "scratch"
+    with Survey(job, opened.clouds("query"), scratch, True, Placement(), SILENT) as survey:
+        samples = dict(survey.map("Sampling", dict.fromkeys(previewed, Fusing.preview)))
+    for cloud in previewed:
+        assert (CODES[samples[cloud].labels] == fused(out / cloud.name)).all()
+    assert all(path.is_relative_to(scratch) for path in {*tmp_path.rglob("*")} - before)
+
+
 def test_a_second_run_redoes_only_what_changed(study, out, tmp_path):
     cut_in_four(tmp_path)
     far = plot(2)
@@ -128,14 +159,13 @@ def test_a_tile_is_redone_if_a_neighbour_lent_no_margin(study, out, tmp_path, mo
     cut_in_four(tmp_path)
     write_study(tmp_path, '"clouds/tile*.laz"', "tiled = true")
     ucrg.fit_study(study, model := tmp_path / "model.json")
-    stream = Labelling.stream
 
-    def unreadable(self, task):
-        if task.cloud.stem == "tile0":
+    def unreadable(path, reader, *others):
+        if reader.cloud.path.stem == "tile0":
             raise OSError(errno.EIO, "Input/output error")
-        return stream(self, task)
+        write_edge(path, reader, *others)
 
-    monkeypatch.setattr(Labelling, "stream", unreadable)
+    monkeypatch.setattr("ucrg.engine.survey.write_edge", unreadable)
     with pytest.raises(ucrg.CloudsFailedError, match="1 of 4"):
         ucrg.apply(model, study, out)
     monkeypatch.undo()
@@ -155,15 +185,15 @@ def test_reading_ahead_keeps_the_order_and_passes_errors_on(monkeypatch, threads
     ("error", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left"), 1)]
 )
 def test_ctrl_c_or_a_full_disk_leaves_no_partial_output(study, out, monkeypatch, error, status):
-    decided = Labelling._decided
+    decisions = Runner.decisions
 
-    def failing(self, aligned, heights, task):
-        for number, item in enumerate(decided(self, aligned, heights, task)):
-            if number == 3 and task.cloud.stem == "q2":
+    def failing(self):
+        for number, item in enumerate(decisions(self)):
+            if number == 3 and self.task.cloud.path.stem == "q2":
                 raise error
             yield item
 
-    monkeypatch.setattr(Labelling, "_decided", failing)
+    monkeypatch.setattr(Runner, "decisions", failing)
     arguments = "run", study, "-o", out, "--method", "tuned", "--chunk-size", 500
     assert command(*arguments).exit_code == status
     assert [path.name for path in out.rglob("*q[12]*")] == ["q1.laz"]

@@ -25,7 +25,7 @@ from ucrg.core.axes import UP_AXES, turned
 from ucrg.geometry.spacing import spacing_of
 from ucrg.io.units import DEGREES, UNREADABLE, Units, geokeys, units_of_geokeys, units_of_records
 from ucrg.sources.simulation import simulate
-from ucrg.study.schema import Clouds
+from ucrg.study.schema import CloudsTable
 
 US_FOOT, SIDES = 1200 / 3937, ("y", "-y", "x", "-x")
 FOOT = 'UNIT["US survey foot",0.304800609601219]'
@@ -79,7 +79,7 @@ def refusal(tmp_path):
     def reason(xyz, voxel=None, **keys):
         path = write_ply(tmp_path / "cloud.ply", axes(xyz))
         try:
-            Scan.open(path, Clouds.checked(**keys).units).require_metric("it", voxel=voxel)
+            Scan.open(path, CloudsTable.checked(**keys).units).require_metric("it", voxel=voxel)
         except ucrg.UcrgError as error:
             return str(error)
         return ""
@@ -240,7 +240,7 @@ def test_a_shuffled_source_follows_its_clouds_unit_and_axis(study, tmp_path):
 @pytest.mark.parametrize(("key", "word"), [("unit", "inch"), ("up", "w"), ("unit", {"*": "yd"})])
 def test_unknown_units_and_axes_are_refused(key, word):
     with pytest.raises(ucrg.UcrgError, match=f"{key}: there is no"):
-        Clouds.checked(**{key: word})
+        CloudsTable.checked(**{key: word})
 
 
 @pytest.mark.parametrize("up", UP_AXES)

@@ -1,4 +1,4 @@
-"""A cloud and its sources, read side by side as a stream of pools."""
+"""A cloud and its sources, read side by side as batches of points."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ucrg.align.scan import Scan
 from ucrg.core.alignment import Alignment
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.kernels import map_threads
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.io.base import CHUNK, Chunk
 
 Watcher = Callable[[Chunk, Mapping[str, Array]], Array | None]
@@ -37,12 +37,12 @@ class SourceFile:
 
 
 class Aligned:
-    """Making one checks all that the headers can show; `pools` then reads the points."""
+    """Making one checks all that the headers can show; `batches` then reads the points."""
 
     def __init__(self, scan: Scan, files: Mapping[str, SourceFile]) -> None:
         self.scan, self.files = scan, files
         self.alignments: dict[str, Alignment] = {}
-        """Filled in when `pools` has run to its end."""
+        """Filled in when `batches` has run to its end."""
         self.sample: RowSample | None = None
         self.by_row = {
             name: source_file.decoder.layout.file.path
@@ -60,21 +60,21 @@ class Aligned:
                     "point, in the cloud's order: run the model on this cloud, or save x, y, z too."
                 )
 
-    def pools(
+    def batches(
         self, size: int = CHUNK, located: bool = False, watcher: Watcher | None = None
-    ) -> Iterator[tuple[Chunk, Pool]]:
-        """Each chunk of the cloud with its pool, which has coordinates if `located`."""
+    ) -> Iterator[tuple[Chunk, Points]]:
+        """Each chunk of the cloud with its points, which have coordinates if `located`."""
         decoders = {name: source_file.decoder for name, source_file in self.files.items()}
         matchers = {
             name: Matcher(self.scan, f.decoder.layout, f.offset, f.decoder.spec.max_distance, size)
             for name, f in self.files.items()
         }
-        located |= any(matcher.needs_coordinates for matcher in matchers.values())
-        class_count = len(next(iter(decoders.values())).legend)
+        matched = any(matcher.needs_coordinates for matcher in matchers.values())
+        class_count = max((len(decoder.legend) for decoder in decoders.values()), default=0)
         covered = np.zeros(len(decoders), np.int64)
         sampler, labels = RowSampler(self.scan), None
         for chunk in self.scan.file.chunks(size):
-            xyz = self.scan.xyz(chunk) if located else None
+            xyz = self.scan.xyz(chunk) if located or matched else None
             found = map_threads(methodcaller("values", chunk, xyz), matchers.values())
             values = dict(zip(matchers, found, strict=True))
             labels = watcher(chunk, values) if watcher else None
@@ -84,9 +84,11 @@ class Aligned:
             if sampled:
                 own = zip(decoders, grouped, strict=True)
                 sampler.add(chunk, {name: g for name, g in own if name in sampled}, labels)
-            pool = Pool(tuple(decoders), complete(grouped, class_count), xyz)
-            covered += [np.count_nonzero(votes != NO_CLASS) for votes in pool.votes]
-            yield chunk, pool
+            points = Points(
+                tuple(decoders), complete(grouped, class_count), xyz if located else None
+            )
+            covered += np.array([np.count_nonzero(v != NO_CLASS) for v in points.votes], int)
+            yield chunk, points
         if labels is not None:
             self.sample = sampler.sample()
         elif sample := sampler.sample():

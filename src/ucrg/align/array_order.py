@@ -8,7 +8,7 @@ from ucrg.align.row_sample import RowSample, sampled_rows
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.reading import Reading
 
 
@@ -16,25 +16,25 @@ def with_checked_order(
     calibration: LabelledPoints, readings: Mapping[str, Reading]
 ) -> dict[str, Reading]:
     """The `readings`, with what it takes to check other clouds later."""
-    pool, labels = calibration.pool, calibration.labels
-    if pool.xyz is None:
+    points, labels = calibration.points, calibration.labels
+    if points.xyz is None:
         return dict(readings)
     sampled = (rows[sampled_rows(len(rows))] for rows in calibration.rows_by_plot())
-    plots = [_sample(pool.take(rows), labels[rows]) for rows in sampled]
+    plots = [_sample(points.take(rows), labels[rows]) for rows in sampled]
     _refuse([name for name in readings if misordered_plots(plots, name)])
     return {n: own.updated(smoothness=measure_smoothness(plots, n)) for n, own in readings.items()}
 
 
-def check_row_order(pool: Pool, readings: Mapping[str, Reading]) -> None:
-    if pool.xyz is not None and len(pool):
-        sample = _sample(pool.take(sampled_rows(len(pool))), None)
+def check_row_order(points: Points, readings: Mapping[str, Reading]) -> None:
+    if points.xyz is not None and len(points):
+        sample = _sample(points.take(sampled_rows(len(points))), None)
         _refuse([n for n, own in readings.items() if is_misordered(sample, n, own.smoothness)])
 
 
-def _sample(pool: Pool, labels: Array | None) -> RowSample:
-    assert pool.xyz is not None
-    known = {} if labels is None else dict.fromkeys(pool.sources, labels)
-    return RowSample(pool.xyz, dict(zip(pool.sources, pool.votes, strict=True)), known)
+def _sample(points: Points, labels: Array | None) -> RowSample:
+    assert points.xyz is not None
+    known = {} if labels is None else dict.fromkeys(points.sources, labels)
+    return RowSample(points.xyz, dict(zip(points.sources, points.votes, strict=True)), known)
 
 
 def _refuse(sources: Sequence[str]) -> None:

@@ -11,8 +11,9 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.axes import UP_AXES
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import MAX_CLASSES, translate
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.reading import Reading, cannot_be_logits, from_logits, has_negatives
+from ucrg.geometry.heights import usable_heights
 from ucrg.geometry.scale import looks_like_degrees, sampled_rows, without_strays, wrong_scale
 from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.upright import side_that_is_up
@@ -63,13 +64,13 @@ def infer_array_readings(scores: Mapping[str, Array]) -> dict[str, Reading]:
     }
 
 
-def pool_of(
+def points_of(
     scores: Mapping[str, ArrayLike],
     readings: Mapping[str, Reading],
     class_count: int,
     xyz: ArrayLike | None = None,
     height: ArrayLike | None = None,
-) -> Pool:
+) -> Points:
     """The `scores` in the order of `readings`. Probabilities in float32 are not copied."""
     arrays = arrays_of(scores)
     if arrays.keys() != readings.keys():
@@ -93,15 +94,15 @@ def pool_of(
                 "of score as at fitting."
             )
         tables.append(from_logits(q) if reading.kind == "logits" else q)
-    return Pool(
+    return Points(
         tuple(readings),
         tuple(tables),
         None if xyz is None else np.asarray(numbers("xyz", xyz, count, 3), np.float64),
-        None if height is None else np.asarray(numbers("height", height, count), np.float32),
+        None if height is None else usable_heights(numbers("height", height, count)),
     )
 
 
-def require_metric(pool: Pool, plots: Sequence[Array] = (), voxel: float | None = None) -> None:
+def require_metric(points: Points, plots: Sequence[Array] = (), voxel: float | None = None) -> None:
     """For a method that measures distances: refuse `xyz` that is not in metres with z up.
 
     Args:
@@ -109,16 +110,16 @@ def require_metric(pool: Pool, plots: Sequence[Array] = (), voxel: float | None 
         plots: Each plot's rows. By default it is one cloud.
         voxel: The voxel size of the model that is to label it.
     """
-    if pool.xyz is None:
+    if points.xyz is None:
         return
-    for xyz in (pool.xyz[rows] for rows in plots) if len(plots) > 1 else [pool.xyz]:
+    for xyz in (points.xyz[rows] for rows in plots) if len(plots) > 1 else [points.xyz]:
         sample = without_strays(xyz[sampled_rows(len(xyz))])
         if looks_like_degrees(sample):
             raise UcrgError(
                 "xyz looks like longitude and latitude, expected metres. Project it first."
             )
         if side := side_that_is_up(sample):
-            if pool.height is not None:
+            if points.height is not None:
                 continue
             order, signs = UP_AXES[side]
             raise UcrgError(

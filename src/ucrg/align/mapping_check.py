@@ -8,6 +8,7 @@ import numpy as np
 from ucrg.align.decoder import Decoder
 from ucrg.align.spec import Meaning, names_of
 from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.errors import UcrgError
 from ucrg.core.names import toml_key
 
 _ENOUGH, _SAMPLED = 50, 30_000
@@ -40,8 +41,8 @@ class MappingCheck:
             key = moved.get(channel, channel)
             self._truth_under[key] = self._truth_under.get(key, 0) + counts
 
-    def check(self, source: str) -> None:
-        """Stop if a permutation or another numbering turns a poor source into a good one."""
+    def fault(self, source: str) -> UcrgError | None:
+        """It is one if a permutation or another numbering turns a poor source into a good one."""
         decoder = self._decoder
         stated, layout = dict(decoder.meanings), decoder.layout
         if layout.columns and layout.rest:
@@ -50,7 +51,7 @@ class MappingCheck:
             stated = dict.fromkeys(self._codes, layout.rest) | stated
         counts = dict(sorted(self._truth_under.items()))
         if sum(row.sum() for row in counts.values()) < _ENOUGH:
-            return
+            return None
         groups = decoder.groups
         numberings = [stated] if layout.columns else self._numberings(stated)
         rivals = [r for own in numberings for r in (own, _best_permutation(counts, own, groups))]
@@ -59,10 +60,10 @@ class MappingCheck:
         after = _agreement(counts, better, groups)
         moved = ~np.isclose(before, after)
         if not moved.any() or after[moved].mean() < _GOOD:
-            return
+            return None
         if before[moved].mean() > _POOR * after[moved].mean():
-            return
-        raise layout.file.fault(
+            return None
+        return layout.file.fault(
             f"the classes of source '{source}' look wrongly mapped. On the calibration plots the "
             f"classes concerned agree with the labels at κ = {before[moved].mean():.2f}, but at "
             f"{after[moved].mean():.2f} with this in [sources.{toml_key(source)}]:\n\n"

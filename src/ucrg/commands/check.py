@@ -1,13 +1,13 @@
 """`ucrg check`: how each source will be read and aligned, without fitting or writing anything."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from ucrg.align.aligned import Aligned
 from ucrg.align.decoder import Decoder
-from ucrg.align.mapping_check import MappingCheck
-from ucrg.align.order_check import PlotOrder
+from ucrg.align.inputs import CloudInput
+from ucrg.align.opening import infer_readings
+from ucrg.align.reader import CloudReader
 from ucrg.align.spec import names_of
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
@@ -16,10 +16,15 @@ from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
 from ucrg.io.base import Chunk
 from ucrg.io.paths import AnyPath
-from ucrg.jobs.calibrating import FOR_DEGREES
-from ucrg.jobs.reference import Reference
+from ucrg.jobs.calibrating import FOR_DEGREES, SourceChecks
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
+
+_COLUMNS = {
+    "Clouds": ("cloud", "role", "points", "unit", "labels"),
+    "Sources": ("source", "kind of score", "columns or codes"),
+    "Matching": ("source", "cloud", "matched by", "coverage %"),
+}
 
 
 class Check(Record):
@@ -29,133 +34,93 @@ class Check(Record):
 
 def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
     """Read every cloud with every source, and collect all faults instead of stopping at one."""
-    opened = Study.open(study)
+    opened, checker = Study.open(study), _Checker(progress)
     warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
-    checker = _Checker(opened)
     clouds = {role: opened.clouds(role, required=False) for role in ("calibration", "query")}
     for role, listed in clouds.items():
         if listed or getattr(opened.file.clouds, role):
-            checker.listed(role)
-    everything = [*clouds["calibration"], *clouds["query"]]
-    if not everything and not checker.result().faults:
-        opened.clouds("calibration")
-    opened.refuse_shared_files(everything)
+            with checker.noting_faults():
+                opened.paths(role)
+    if not any(clouds.values()) and not checker.faults:
+        opened.paths("calibration")
+    opened.refuse_shared_files()
 
-    progress.begin("Checking", len(everything) * (1 + len(opened.sources)))
+    progress.begin("Checking", sum(map(len, clouds.values())) * (1 + len(opened.sources)))
     for role, listed in clouds.items():
         for cloud in listed:
-            checker.cloud(cloud, role)
-            progress.advance(1)
-    for name in opened.sources:
-        checker.source(name, clouds["calibration"], clouds["query"], progress)
-    return checker.result()
+            checker.cloud(cloud, role, opened.options.uses_geometry)
+    for name, table in opened.file.sources.items():
+        if table.model:
+            checker.rows["Sources"].append((name, f"made by the model {table.model}", None))
+        else:  # Alone, so that one source's fault hides no other's.
+            checker.source(name, *([c.with_sources(name) for c in own] for own in clouds.values()))
+    tables = [
+        Table(title=title, columns=_COLUMNS[title], rows=rows, keys=1 + (title == "Matching"))
+        for title, rows in checker.rows.items()
+        if rows
+    ]
+    return Check(tables=tables, faults=[*checker.faults, *map(str, checker.checks.faults())])
 
 
 class _Checker:
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        self._faults: dict[str, None] = {}
-        self._clouds: list[tuple[Cell, ...]] = []
-        self._sources: list[tuple[Cell, ...]] = []
-        self._matches: list[tuple[Cell, ...]] = []
-        self._order = PlotOrder()
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self.checks = progress, SourceChecks()
+        self.faults: dict[str, None] = {}
+        self.rows: dict[str, list[tuple[Cell, ...]]] = {title: [] for title in _COLUMNS}
 
-    def listed(self, role: str) -> None:
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
         try:
-            self._study.clouds(role)
+            yield
         except UcrgError as error:
-            self._faults[str(error)] = None
+            self.faults[str(error)] = None
+        self._progress.advance(1)
 
-    def cloud(self, cloud: Path, role: str) -> None:
-        try:
-            scan = self._study.scan(cloud)
-            reference = Reference(self._study, scan)
+    def cloud(self, cloud: CloudInput, role: str, needs_distances: bool) -> None:
+        with self.noting_faults():
+            reader = CloudReader(cloud, {})
+            scan, reference = reader.scan, reader.reference
             for chunk in scan.file.chunks():
                 if reference.field or role == "calibration":
                     reference.labels(chunk)
             if role == "calibration":
                 reference.require_known_codes()
                 reference.require_independent()
-            if self._study.options.uses_geometry:
+            if needs_distances:
                 scan.require_metric("this method", FOR_DEGREES)
             labels = reference.why_not_scored or f"in '{reference.field}'"
-            self._clouds.append((cloud.name, role, scan.file.count, str(scan.units), labels))
-        except UcrgError as error:
-            self._faults[str(error)] = None
+            row = cloud.path.name, role, scan.file.count, str(scan.units), labels
+            self.rows["Clouds"].append(row)
 
-    def source(self, name: str, plots: list[Path], query: list[Path], progress: Progress) -> None:
-        spec = self._study.file.sources[name]
-        if spec.model:
-            self._sources.append((name, f"made by the model {spec.model}", None))
-            return
-        alone = Study(self._study.path, self._study.file.updated(sources={name: spec}))
-        layouts = []
+    def source(self, name: str, plots: Sequence[CloudInput], query: Sequence[CloudInput]) -> None:
+        sound = []
         for cloud in plots or query[:1]:
             with suppress(UcrgError):  # It is met again below.
-                layouts.append(alone.layouts(alone.scan(cloud)))
-        readings, mapping = alone.infer_reading(layouts) if layouts else None, None
-        for cloud in (*plots, *query):
-            if readings and cloud in query[:1]:
-                readings = self._order.with_smoothness(readings)
-            try:
-                scan = alone.scan(cloud)
-                readings = readings or alone.infer_reading([alone.layouts(scan)])
-                aligned = alone.align(scan, readings)
-                if mapping is None:
-                    mapping = MappingCheck(decoder := aligned.files[name].decoder)
-                    self._sources.append((name, decoder.reading.kind, _meanings(decoder)))
-                if cloud in plots:
-                    alone.refuse_training_cloud(cloud)
-                self._read(aligned, name, mapping if cloud in plots else None)
-            except UcrgError as error:
-                self._faults[str(error)] = None
-            progress.advance(1)
-        try:
-            if mapping and spec.check_mapping:
-                mapping.check(name)
-        except UcrgError as error:
-            self._faults[str(error)] = None
+                infer_readings([cloud])
+                sound.append(cloud)
+        readings, described = infer_readings(sound) if sound else None, False
+        for number, cloud in enumerate((*plots, *query)):
+            if readings and number == len(plots):
+                readings = self.checks.order.with_smoothness(readings)
+            with self.noting_faults():
+                reader = CloudReader(cloud, readings := readings or infer_readings([cloud]))
+                if not described:
+                    decoder, described = reader.aligned.files[name].decoder, True
+                    self.rows["Sources"].append((name, decoder.reading.kind, _meanings(decoder)))
+                if number < len(plots):
+                    cloud.refuse_if_trained_on()
+                for _ in reader.batches(
+                    watcher=partial(self._watch, reader) if number < len(plots) else None
+                ):
+                    pass
+                self.checks.finish(reader)
+                found = reader.aligned.alignments[name]
+                row = name, cloud.path.name, str(found.matching), 100 * found.coverage
+                self.rows["Matching"].append(row)
 
-    def _read(self, aligned: Aligned, name: str, mapping: MappingCheck | None) -> None:
-        reference = Reference(self._study, aligned.scan)
-
-        def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
-            if not mapping:
-                return None
-            mapping.add(
-                aligned.files[name].decoder, values[name], labels := reference.labels(chunk)
-            )
-            return labels
-
-        for _ in aligned.pools(watcher=watch):
-            pass
-        self._order.add(aligned.scan.file.path, aligned.by_row, aligned.sample)
-        found = aligned.alignments[name]
-        self._matches.append(
-            (name, aligned.scan.file.path.name, str(found.matching), 100 * found.coverage)
-        )
-
-    def result(self) -> Check:
-        tables = [
-            Table(
-                title="Clouds",
-                columns=("cloud", "role", "points", "unit", "labels"),
-                rows=self._clouds,
-            ),
-            Table(
-                title="Sources",
-                columns=("source", "kind of score", "columns or codes"),
-                rows=self._sources,
-            ),
-            Table(
-                title="Matching",
-                columns=("source", "cloud", "matched by", "coverage %"),
-                rows=self._matches,
-                keys=2,
-            ),
-        ]
-        faults = [*self._faults, *map(str, self._order.faults())]
-        return Check(tables=[table for table in tables if table.rows], faults=faults)
+    def _watch(self, reader: CloudReader, chunk: Chunk, values: Mapping[str, Array]) -> Array:
+        self.checks.add(reader, values, labels := reader.reference.labels(chunk))
+        return labels
 
 
 def _meanings(decoder: Decoder) -> str:

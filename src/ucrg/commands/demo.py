@@ -7,15 +7,15 @@ from typing import Any, Literal
 import laspy
 import numpy as np
 
+from ucrg.commands.predict import predict
 from ucrg.commands.run import run
+from ucrg.commands.train import train
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import output_folder
 from ucrg.evaluate.summary import Summary
 from ucrg.io.atomic import replacing
 from ucrg.io.paths import AnyPath
-from ucrg.jobs.predicting import predict
-from ucrg.jobs.training import train
 from ucrg.sources.simulation import CLASSES, SimulatedPlot, simulate
 
 STUDY = """\

@@ -4,21 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.aligned import Aligned, SourceFile
-from ucrg.align.decoder import Decoder
+from ucrg.align.inputs import CloudInput, LabelField, SourceInput
 from ucrg.align.layout import PREDICTIONS, field_named, find_layout
-from ucrg.align.reference import count_codes
+from ucrg.align.reader import CloudReader
+from ucrg.align.reference import count_codes, find_label_field
+from ucrg.align.spec import SourceSpec
+from ucrg.core.arrays import NO_CLASS
 from ucrg.core.confusion import Confusion
-from ucrg.core.legend import NOISE_CODES
+from ucrg.core.legend import NOISE_CODES, Legend
 from ucrg.core.metrics import Metrics
-from ucrg.core.names import find
+from ucrg.core.names import CLASS_FIELD, STANDARD_FIELD, find
 from ucrg.core.reading import Reading
 from ucrg.io.base import PointFile
 from ucrg.io.formats import open_points
 from ucrg.io.paths import AnyPath
-from ucrg.jobs.output import CLASS_FIELD, STANDARD_FIELD
-from ucrg.jobs.reference import Reference
-from ucrg.study.schema import Source, StudyFile
+from ucrg.study.schema import CloudsTable
 from ucrg.study.study import Study
 
 
@@ -43,45 +43,43 @@ def score(
         reference_field: The true codes; by default the study's, or `classification`.
         ignore: Further codes of the reference that count nowhere.
     """
-    predicted, truth = open_points(Path(prediction)), Path(reference or prediction)
-    file = Study.open(study).file if study else StudyFile(classes={"0": [0], "1": [1]})
-    clouds = file.clouds.updated(label_field=reference_field or file.clouds.label_field)
-    opened = Study(Path(study or truth), file.updated(clouds=clouds))
-    scan = opened.scan(truth)
-    labels = opened.label_field(scan) or field_named(scan.file, clouds.label_field, "the reference")
-    if reference is None:
-        predicted = scan.file
-    field = field or _predicted_field(predicted, alone=reference is None)
-    if (
-        reference is None
-        and field_named(predicted, field or CLASS_FIELD, "the prediction") == labels
-    ):
-        raise predicted.fault(f"'{labels}' would be scored against itself. Name a reference cloud.")
+    predicted, truth = Path(prediction), Path(reference or prediction)
+    file = Study.open(study).file if study else None
+    keys = file.clouds if file else CloudsTable()
+    wanted, scan = reference_field or keys.label_field, CloudInput(truth, (), keys.units).scan()
+    labels = find_label_field(scan.file, wanted) or field_named(scan.file, wanted, "the reference")
+    opened = open_points(predicted) if reference else scan.file
+    field = field or _predicted_field(opened, alone=reference is None)
+    if reference is None and field_named(opened, field or CLASS_FIELD, "the prediction") == labels:
+        raise opened.fault(f"'{labels}' would be scored against itself. Name a reference cloud.")
 
-    classes = {name: [c for c in own if c not in ignore] for name, own in file.classes.items()}
-    spec = Source(label_field=field)
-    if not study:
-        own = find_layout(predicted, spec, file.legend).label_field or ""
-        codes = (_codes(scan.file, labels) | _codes(predicted, own)) - {*ignore, -1, 255}
-        classes = {str(code): [code] for code in sorted(codes)}
-    unscored = -1, 255, *(code for code in NOISE_CODES if str(code) not in classes)
-    clouds = clouds.updated(ignore=[*{*clouds.ignore, *ignore, *(() if study else unscored)}])
-    kept = {name: own for name, own in classes.items() if own}
-    opened = Study(opened.path, file.updated(classes=kept, clouds=clouds))
+    spec = SourceSpec(label_field=field, check_order=False)
+    if file:
+        classes, ignored = file.classes, {*keys.ignore, *ignore}
+    else:  # Each code is a class.
+        any_legend = Legend(classes={"0": [0], "1": [1]})
+        own = find_layout(opened, spec, any_legend).label_field or ""
+        codes = (_codes(scan.file, labels) | _codes(opened, own)) - {-1, NO_CLASS}
+        classes = {str(code): (code,) for code in sorted(codes)}
+        ignored = {-1, NO_CLASS, *ignore, *{*NOISE_CODES} - codes}
+    kept = {name: [code for code in own if code not in ignore] for name, own in classes.items()}
+    legend = Legend.checked(classes={n: own for n, own in kept.items() if own}, ignore=[*ignored])
 
-    layout = find_layout(predicted, spec, opened.legend)
-    decoder = Decoder(layout, Reading(kind="labels", numbering="codes"), spec, opened.legend)
-    answers, k = Reference(opened, scan), len(opened.legend)
-    total = Confusion(np.zeros((k, k + 1), np.int64))
-    for chunk, pool in Aligned(scan, {"prediction": SourceFile(decoder)}).pools():
-        total += Confusion.count(answers.labels(chunk), pool.votes[0], k)
-    answers.require_known_codes()
-    answers.require_independent()
+    sources = {"prediction": SourceInput(predicted, spec, legend)}
+    cloud = CloudInput(
+        truth, legend.noise_codes, keys.units, None, LabelField(labels, legend), sources
+    )
+    reader = CloudReader(cloud, {"prediction": Reading(kind="labels", numbering="codes")})
+    total = Confusion(np.zeros((len(legend), len(legend) + 1), np.int64))
+    for chunk, points in reader.batches():
+        total += Confusion.count(reader.reference.labels(chunk), points.votes[0], len(legend))
+    reader.reference.require_known_codes()
+    reader.reference.require_independent()
     if not total.counts.any():
         raise scan.file.fault(
             f"its field '{labels}' has no labelled point. Check the field's name."
         )
-    return Metrics.of(total, opened.legend.names)
+    return Metrics.of(total, legend.names)
 
 
 def _predicted_field(file: PointFile, alone: bool) -> str | None:

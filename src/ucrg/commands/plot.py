@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from ucrg.commands.run import fit_study, load_for
+from ucrg.commands.fit import fit_study
 from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
 from ucrg.core.preview import Preview
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import OutputFolder, output_folder
+from ucrg.engine.job import Task
 from ucrg.engine.ledger import Ledger
-from ucrg.engine.survey import Task
 from ucrg.io.atomic import replacing
 from ucrg.io.paths import AnyPath, identity
-from ucrg.jobs.fusing import Labelling
+from ucrg.jobs.fitting import load_for
+from ucrg.jobs.fusing import Fusing
 from ucrg.jobs.made_sources import SourceMaker, sources_folder
 from ucrg.jobs.output import Output
 from ucrg.report import figures
@@ -51,7 +52,7 @@ def plot(
         for kind in ("sources", "views")
         for suffix in ("png", "pdf")
     }
-    with output_folder(Path(out), outputs.values(), opened.inputs(), overwrite) as folder:
+    with output_folder(Path(out), outputs.values(), opened.files(), overwrite) as folder:
         preview = _preview(opened, path, Path(model) if model else None, folder.scratch, progress)
         if not len(preview.xyz):
             raise UcrgError(f"{path}: it has no points to draw.")
@@ -70,21 +71,21 @@ def _preview(
 ) -> Preview:
     if model is None:
         fit_study(study.path, model := scratch / "model.json", progress=progress)
-    only = study.file.clouds.updated(query=[str(cloud.absolute())], calibration=[], split=None)
-    alone, loaded = Study(study.path, study.file.updated(clouds=only)), load_for(study, model)
-    folder = OutputFolder(Ledger(scratch), scratch)
-    maker = SourceMaker(alone, folder, sources_folder(model), scratch, progress)
+    folder, loaded = OutputFolder(Ledger(scratch), scratch), load_for(study, model)
+    maker = SourceMaker(study, folder, sources_folder(model), scratch, progress)
     maker.require(loaded.trained_sources, model)
-    cloud, made = alone.clouds("query")[0], maker.with_predictions("query", required=True)
+    [predicted] = maker.with_predictions([study.cloud(cloud)], "query")
     progress.begin("Drawing")
-    job = Labelling(made, loaded, Output(), True, {cloud: _DRAWN_POINTS})
-    return job.preview(Task(cloud, cloud, folder))
+    job = Fusing(
+        loaded, study.legend, Output(), study.file.clouds.score_query, {cloud: _DRAWN_POINTS}
+    )
+    return job.preview(Task(predicted, scratch))
 
 
 def _cloud_of(study: Study, wanted: AnyPath | None) -> Path:
     if wanted is None:
-        return study.clouds("query")[0]
-    clouds = [c for role in ("query", "calibration") for c in study.clouds(role, required=False)]
+        return study.paths("query")[0]
+    clouds = [c for role in ("query", "calibration") for c in study.paths(role, required=False)]
     matches = [c for c in clouds if identity(c) == identity(Path(wanted))]
     matches = matches or [c for c in clouds if str(wanted) in (c.name, c.stem)]
     if len(matches) > 1:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from ucrg.core.arrays import Array
+import numpy as np
+
+from ucrg.core.arrays import NO_CLASS, Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +22,8 @@ class Decision:
     confidence: Array
     scores: Array
     unfamiliar: Array | None = None
+
+    @staticmethod
+    def of_scores(scores: Array) -> "Decision":
+        labels = np.where(scores.any(axis=1), scores.argmax(axis=1), NO_CLASS).astype(np.uint8)
+        return Decision(labels, scores.max(axis=1), scores)

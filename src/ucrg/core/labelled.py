@@ -9,7 +9,7 @@ import numpy as np
 from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.confusion import Confusion
 from ucrg.core.kernels import kernel, map_threads
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,20 +21,20 @@ class LabelledPoints:
         plots: (N,) int32, the number of each point's plot, from 0.
     """
 
-    pool: Pool
+    points: Points
     labels: Array
     plots: Array
 
     @staticmethod
-    def of_plot(pool: Pool, labels: Array) -> "LabelledPoints":
-        return LabelledPoints(pool, labels, np.zeros(len(pool), np.int32))
+    def of_plot(points: Points, labels: Array) -> "LabelledPoints":
+        return LabelledPoints(points, labels, np.zeros(len(points), np.int32))
 
     @staticmethod
     def join(parts: Sequence["LabelledPoints"]) -> "LabelledPoints":
         """The `parts` as one calibration, their plots kept apart."""
         firsts = np.cumsum([0] + [part.plot_count for part in parts[:-1]]).tolist()
         return LabelledPoints(
-            Pool.join([part.pool for part in parts]),
+            Points.join([part.points for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.plots + first for part, first in zip(parts, firsts, strict=True)]),
         )
@@ -49,7 +49,7 @@ class LabelledPoints:
         return [rows for rows in np.split(order, np.bincount(self.plots).cumsum()) if len(rows)]
 
     def take(self, rows: Array) -> "LabelledPoints":
-        return LabelledPoints(self.pool.take(rows), self.labels[rows], self.plots[rows])
+        return LabelledPoints(self.points.take(rows), self.labels[rows], self.plots[rows])
 
     def labelled(self) -> "LabelledPoints":
         """Without the points that count nowhere."""
@@ -58,17 +58,17 @@ class LabelledPoints:
 
     def located(self) -> "LabelledPoints":
         """Without the points whose coordinates are NaN."""
-        if self.pool.xyz is None or np.isfinite(self.pool.xyz).all():
+        if self.points.xyz is None or np.isfinite(self.points.xyz).all():
             return self
-        return self.take(np.flatnonzero(has_position(self.pool.xyz)))
+        return self.take(np.flatnonzero(has_position(self.points.xyz)))
 
     def confusion(self, predicted: Array) -> Confusion:
         """How the (N,) `predicted` class indices compare with the labels."""
-        return Confusion.count(self.labels, predicted, self.pool.class_count)
+        return Confusion.count(self.labels, predicted, self.points.class_count)
 
     def source_confusions(self) -> list[Confusion]:
         """Each source's confusion matrix (Eq. 7)."""
-        return map_threads(self.confusion, self.pool.votes)
+        return map_threads(self.confusion, self.points.votes)
 
     def sample(self, share: float, seed: int) -> Array:
         """(N,) mask of `share` of each class in each plot, rounded up, drawn at random."""
@@ -87,7 +87,7 @@ class LabelledPoints:
     def keeping(self, mask: Array) -> "LabelledPoints":
         """The same points, with labels only where `mask` is set."""
         return LabelledPoints(
-            self.pool, np.where(mask, self.labels, np.uint8(NO_CLASS)), self.plots
+            self.points, np.where(mask, self.labels, np.uint8(NO_CLASS)), self.plots
         )
 
 

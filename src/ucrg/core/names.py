@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from ucrg.core.errors import UcrgError, suggestion
 
+CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD = "ucrg_class", "ucrg_confidence", "classification"
 LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
 

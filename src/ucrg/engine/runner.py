@@ -1,95 +1,104 @@
-"""Running a rule that looks at surroundings over a cloud of any size, in any point order."""
+"""Running a rule over one cloud of any size, in any point order."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.heights import Heights
-from ucrg.align.noise import Noise
-from ucrg.align.scan import Scan
+from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import Array, finite
+from ucrg.core.decision import Decision
 from ucrg.core.kernels import ahead
-from ucrg.core.points import LocalRule, Margin, Points
+from ucrg.core.points import Points
+from ucrg.core.rule import Decider, LocalRule
+from ucrg.engine.job import Task
 from ucrg.engine.spilling import SpilledCloud
+from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import SAMPLED, Regions
-from ucrg.io.base import Chunk
+from ucrg.io.base import CHUNK, Chunk
 
 REGION_POINTS, REGION_VALUES = 2_000_000, 32_000_000
 
-Stream = Iterable[tuple[Chunk, Array, Array]]
-"""Each chunk of a cloud with its (N, 3) coordinates and (N, C) values."""
-
-_Pieces = Iterable[tuple[Chunk, Points]]
+Decided = Iterator[tuple[Chunk, Decision, Array]]
+"""Each chunk of a cloud, with its decision and the sources' (M, N) votes."""
 
 
 @dataclass(frozen=True)
-class Streamer:
-    """One cloud under one rule, which holds `width` numbers for each point.
+class Runner:
+    """A small cloud is held in memory, and a large one is sorted into regions on disk.
 
-    A small cloud is held in memory, and a large one is sorted into regions in the folder
-    `scratch`. `advance` is told of points as their results are found.
+    Attributes:
+        width: About how many numbers the rule holds for each point.
+        keep_scores: Whether the decisions must have their `scores`, which take scratch space.
     """
 
-    scan: Scan
-    noise: Noise
+    reader: CloudReader
     rule: LocalRule
     width: int
-    heights: Heights
-    margin: Margin
-    scratch: Path
-    size: int
-    advance: Callable[[int], None]
+    task: Task
+    size: int = CHUNK
+    keep_scores: bool = True
 
-    def results(self, stream: Stream) -> Iterator[tuple[Chunk, Array]]:
-        """Each chunk of the cloud with its rows of results."""
-        pieces = ((c, Points(xyz, values, self.heights.stated(c))) for c, xyz, values in stream)
-        limit = min(REGION_POINTS, REGION_VALUES // max(self.width, 1))
-        if self.scan.file.count <= limit:
-            return self._in_memory(list(pieces))
-        return self._on_disk(pieces, limit)
+    def decisions(self) -> Decided:
+        batches, rule = self.reader.batches(self.size), self.rule
+        limit = min(REGION_POINTS, REGION_VALUES // self.width)
+        if not (rule.reach or rule.needs_height):
+            decide = rule.prepare(())
+        elif self.reader.scan.file.count > limit:
+            yield from self._on_disk(batches, limit)
+            return
+        else:
+            batches, decide = self._in_memory(list(batches))
+        for chunk, points in batches:
+            yield chunk, decide(points), points.votes
+            self.task.advance(len(points))
 
-    def _decided(
-        self, decide: Callable[[Points], Array], pieces: _Pieces
-    ) -> Iterator[tuple[Chunk, Array]]:
-        for chunk, points in pieces:
-            yield chunk, decide(points)
-            self.advance(len(points))
+    def _in_memory(
+        self, batches: list[tuple[Chunk, Points]]
+    ) -> tuple[Iterator[tuple[Chunk, Points]], Decider]:
+        margin = self.task.margin(self.rule.reach)
+        context = [*(points for _, points in batches), *margin.points]
+        if self.rule.needs_height:
+            xyz = [margin.ground, *(points.coordinates for _, points in batches)]
+            terrain = cache(lambda: terrain_of(xyz))
+            context = [with_height(points, terrain) for points in context]
+        return zip((chunk for chunk, _ in batches), context, strict=False), self.rule.prepare(
+            context
+        )
 
-    def _in_memory(self, pieces: list[tuple[Chunk, Points]]) -> Iterator[tuple[Chunk, Array]]:
-        def grounded(points: Points) -> Points:
-            return replace(points, height=self.heights.settled(points.xyz, points.height))
-
-        for xyz in (self.margin.ground, *(points.xyz for _, points in pieces)):
-            self.heights.see(xyz)
-        pieces = [(chunk, grounded(points)) for chunk, points in pieces]
-        everything = chain((points for _, points in pieces), map(grounded, self.margin.points))
-        return self._decided(self.rule.prepare(everything), pieces)
-
-    def _on_disk(self, pieces: _Pieces, limit: int) -> Iterator[tuple[Chunk, Array]]:
-        file = self.scan.file
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder, file.unpacked(Path(folder)):
-            cloud = SpilledCloud(Path(folder), self._regions(limit), self.rule, self.margin)
-            with ahead(pieces) as prefetched:
+    def _on_disk(self, batches: Iterator[tuple[Chunk, Points]], limit: int) -> Decided:
+        scan, noise = self.reader.scan, self.reader.noise
+        margin, scratch = self.task.margin(self.rule.reach), self.task.scratch
+        scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=scratch) as name, scan.file.unpacked(Path(name)):
+            cloud = SpilledCloud(Path(name), self._regions(limit), self.rule, margin)
+            with ahead(batches) as prefetched:
                 for _, points in prefetched:
                     cloud.add(points)
-            cloud.decide(self.advance)
-            merged = (
-                (chunk, cloud.next_results(self.noise.hide(chunk, self.scan.xyz(chunk))))
-                for chunk in file.chunks(self.size)
-            )
-            with ahead(merged) as prefetched:
-                yield from prefetched
+            cloud.decide(self._results)
+            chunks = scan.file.chunks(self.size)
+            with ahead(
+                (c, cloud.next_results(noise.hide(c, scan.xyz(c)))) for c in chunks
+            ) as merged:
+                for chunk, columns in merged:
+                    votes = np.ascontiguousarray(columns.pop("votes").T)
+                    yield chunk, Decision(**columns), votes
+
+    def _results(self, decide: Decider, points: Points) -> Mapping[str, Array]:
+        columns = {name: own for name, own in vars(decide(points)).items() if own is not None}
+        self.task.advance(len(points))
+        scores = columns["scores"] if self.keep_scores else columns["scores"][:, :0]
+        return columns | {"scores": scores, "votes": points.votes.T}
 
     def _regions(self, limit: int) -> Regions:
         """Of about `limit` points each, from the same sample at any chunk size."""
-        step, sample, seen = self.scan.file.count // SAMPLED + 1, [], 0
-        for chunk in self.scan.file.chunks(self.size):
+        scan, noise = self.reader.scan, self.reader.noise
+        step, sample, seen = scan.file.count // SAMPLED + 1, [], 0
+        for chunk in scan.file.chunks(self.size):
             rows = np.arange(-seen % step, len(chunk), step)
-            sample.append(self.scan.xyz_at(chunk, rows[~self.noise.mask(chunk)[rows]]))
+            sample.append(scan.xyz_at(chunk, rows[~noise.mask(chunk)[rows]]))
             seen += len(chunk)
         return Regions(finite(np.concatenate(sample)), limit / step, narrowest=self.rule.reach / 2)

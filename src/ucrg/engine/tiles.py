@@ -1,134 +1,59 @@
 """Margins for a survey in tiles: each tile sets aside what its neighbours need to see of it."""
 
-import struct
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from ucrg.align.heights import Heights
-from ucrg.align.scan import Scan
-from ucrg.core.arrays import Array, finite
-from ucrg.core.points import Margin, Points
-from ucrg.engine.runner import Stream
-from ucrg.geometry.cells import Cells, column_keys
-from ucrg.geometry.regions import near, within_boxes
+from ucrg.align.reader import CloudReader
+from ucrg.core.arrays import Array
+from ucrg.core.points import Points
+from ucrg.engine.scratch import to_columns, to_records
+from ucrg.geometry.regions import within_boxes
 from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
 
-_BLOCK = struct.Struct("3q")  # Rows, columns and item size; a .npy header is slow to parse.
 _JOINED_ROWS = 100_000
-_SQUARE = 8.0  # Metres. Points in squares that touch are of one patch.
-_STEPS = np.array([(1, -1, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
-_STRAY_SHARE = 0.01  # Of the largest patch's points.
-
-
-def bounding_box(scan: Scan) -> Array | None:
-    """(2, 2) the least and greatest x and y in metres: from the header if that can be believed."""
-    if (stated := scan.bounds) is not None and scan.file.count:
-        box = stated[:, :2]
-        if within_boxes(finite(scan.first_points()), box, 0.1).all():
-            return box
-    box = np.array([[np.inf] * 2, [-np.inf] * 2])
-    for chunk in scan.file.chunks():
-        xy = finite(scan.xyz(chunk))[:, :2]
-        box[0] = np.minimum(box[0], xy.min(axis=0, initial=np.inf))
-        box[1] = np.maximum(box[1], xy.max(axis=0, initial=-np.inf))
-    return box if np.isfinite(box).all() else None
-
-
-def swallows_another(boxes: Mapping[Path, Array]) -> list[Path]:
-    """The tiles whose box holds another's middle, as when a stray point has stretched it."""
-    middles = np.array([box.mean(axis=0) for box in boxes.values()])
-    return [tile for tile, box in boxes.items() if within_boxes(middles, box, 0).sum() > 1]
-
-
-def patches(scan: Scan) -> Array:
-    """(P, 2, 2) a box for each connected patch of a tile's points. Stray points get none."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    squares, counts = Cells(), np.zeros(0)
-    for chunk in scan.file.chunks():
-        numbers = squares.add(column_keys(finite(scan.xyz(chunk)), _SQUARE))
-        counts = np.pad(counts, (0, len(squares) - len(counts)))
-        counts += np.bincount(numbers, minlength=len(squares))
-    keys = squares.keys
-    beside = np.array([squares.find(keys + step) for step in _STEPS])
-    pairs = np.nonzero(beside >= 0)[1], beside[beside >= 0]
-    _, patch = connected_components(coo_array((np.ones(len(pairs[0])), pairs), (len(keys),) * 2))
-    sizes = np.bincount(patch, counts)
-    large = np.flatnonzero(sizes >= _STRAY_SHARE * sizes.max())
-    own = (keys[patch == number, :2] for number in large)
-    return _SQUARE * np.array([[corners.min(axis=0), corners.max(axis=0) + 1] for corners in own])
-
-
-def adjacent(footprints: Mapping[Path, Array], reach: float) -> dict[Path, list[Path]]:
-    """For each tile's (P, 2, 2) boxes, the other tiles that are near enough to affect it."""
-    owners = [tile for tile, boxes in footprints.items() for _ in boxes]
-    corners = np.array([box for boxes in footprints.values() for box in boxes])
-
-    def neighbours(tile: Path) -> list[Path]:
-        found = (i for box in footprints[tile] for i in near(corners, box, reach + Terrain.REACH))
-        return [other for other in dict.fromkeys(owners[i] for i in found) if other != tile]
-
-    return {tile: neighbours(tile) for tile in footprints}
 
 
 @dataclass(frozen=True)
-class TileEdge:
-    """A scratch file with a tile's points near its neighbours, and its lowest points there."""
+class Margin:
+    """What adjacent tiles add: `points` within reach, and (n, 3) `ground` for the terrain."""
 
-    path: Path
-
-    def write(self, stream: Stream, heights: Heights, boxes: Array, reach: float) -> None:
-        def within(xyz: Array, margin: float) -> Array:
-            return np.flatnonzero(within_boxes(xyz, boxes, margin))
-
-        with replacing(self.path, durable=False) as out:
-
-            def save(block: Array) -> None:
-                out.write(_BLOCK.pack(*block.shape, block.itemsize))
-                out.write(np.ascontiguousarray(block).data)
-
-            for chunk, xyz, values in stream:
-                heights.see(xyz.take(within(xyz, reach + Terrain.REACH), axis=0))
-                save(Points(xyz, values, heights.stated(chunk)).packed(within(xyz, reach)))
-            if heights.terrain:
-                save(heights.terrain.low_points())
-
-    def blocks(self) -> Iterator[Array]:
-        """Packed float32 points, and then float64 ground. A tile that failed has left none."""
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            while head := file.read(_BLOCK.size):
-                rows, width, size = _BLOCK.unpack(head)
-                yield np.frombuffer(file.read(rows * width * size), f"f{size}").reshape(rows, width)
+    points: Sequence[Points] = ()
+    ground: Array = field(default_factory=lambda: np.empty((0, 3)))
 
 
-def margin_around(boxes: Array, edges: Sequence[TileEdge], reach: float) -> Margin:
-    """What `edges` hold for the tile in `boxes`."""
-    points, ground = [], [np.empty((0, 3))]
-    for block in _joined(block for edge in edges for block in edge.blocks()):
-        if block.dtype == np.float64:
+def write_edge(path: Path, reader: CloudReader, neighbours: Array, reach: float) -> None:
+    """Save a tile's points near the (B, 2, 2) boxes of its `neighbours`, and then its ground."""
+    terrain = Terrain()
+    with replacing(path, durable=False) as out:
+        for _, points in reader.batches():
+            xyz = points.coordinates
+            if reader.height:
+                terrain.add(xyz.compress(within_boxes(xyz, neighbours, reach + Terrain.REACH), 0))
+            edge = points.take(np.flatnonzero(within_boxes(xyz, neighbours, reach)))
+            np.save(out, to_records(edge.columns))
+        np.save(out, terrain.low_points())
+
+
+def read_margin(edges: Sequence[Path], boxes: Array, reach: float) -> Margin:
+    """What the files `edges` hold for the tile in `boxes`. A tile that failed has left none."""
+    ground, records = [np.empty((0, 3))], []
+    for block in (block for edge in edges if edge.exists() for block in _blocks(edge)):
+        if not block.dtype.names:
             ground.append(block[within_boxes(block, boxes, reach + Terrain.REACH)])
         elif reach:
-            piece = Points.unpacked(block)
-            if len(rows := np.flatnonzero(within_boxes(piece.xyz, boxes, reach))):
-                points.append(piece.take(rows))
-    return Margin(points, np.concatenate(ground))
+            records.append(block.compress(within_boxes(block["xyz"], boxes, reach)))
+    if not records:
+        return Margin((), np.concatenate(ground))
+    # In a few large batches, since a small tile has many neighbours and a rule pays for each.
+    points = Points.of_columns(to_columns(np.concatenate(records)))
+    return Margin(points.batches(_JOINED_ROWS), np.concatenate(ground))
 
 
-def _joined(blocks: Iterable[Array]) -> Iterator[Array]:
-    """Blocks of one type put end to end, since a small tile has many and a rule pays for each."""
-    waiting: dict[int, list[Array]] = defaultdict(list)
-    rows: Counter[int] = Counter()
-    for block in blocks:
-        waiting[kind := block.itemsize].append(block)
-        rows[kind] += len(block)
-        if rows[kind] >= _JOINED_ROWS:
-            del rows[kind]
-            yield np.concatenate(waiting.pop(kind))
-    yield from map(np.concatenate, waiting.values())
+def _blocks(edge: Path) -> Iterator[Array]:
+    with edge.open("rb") as file:
+        while file.peek(1):
+            yield np.load(file, max_header_size=1 << 20)

@@ -51,13 +51,13 @@ class Placement:
 class Workers(ExitStack, Generic[Shared]):
     """Within its `with` block, runs tasks on `shared`, which is sent to each worker once."""
 
-    def __init__(self, where: Placement, shared: Shared, progress: Progress = SILENT) -> None:
+    def __init__(self, placement: Placement, shared: Shared, progress: Progress = SILENT) -> None:
         super().__init__()
-        self._where, self._shared = where, shared
+        self._placement, self._shared = placement, shared
         self._executor: ProcessPoolExecutor | None = None
         self._cluster: Cluster | None = None
-        if where.scheduler:
-            self._cluster = self.enter_context(Cluster(where.scheduler, progress))
+        if placement.scheduler:
+            self._cluster = self.enter_context(Cluster(placement.scheduler, progress))
         self.callback(self._stop_executor)
 
     def map(
@@ -70,14 +70,14 @@ class Workers(ExitStack, Generic[Shared]):
         """
         if self._cluster:
             return self._cluster.map(partial(_attempt, task), self._shared, items, UcrgError(_DIED))
-        if self._where.is_here:
+        if self._placement.is_here:
             attempt = partial(_attempt, task, self._shared)
             if small and thread_count() > 1:
                 threads = ThreadPoolExecutor(2)
                 self.callback(threads.shutdown, cancel_futures=True)
                 return zip(items, threads.map(attempt, items), strict=True)
             return zip(items, map(attempt, items), strict=True)
-        return self._in_processes(task, items, self._where.workers)
+        return self._in_processes(task, items, self._placement.workers)
 
     def _in_processes(
         self, task: Callable[[Shared, Item], Result], items: Sequence[Item], workers: int

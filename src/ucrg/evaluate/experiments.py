@@ -148,7 +148,7 @@ class Experiments:
         ranked: Rows = []
         for protocol, episode in self._episodes:
             calibration, gate = episode.calibration, self._gate(episode.calibration)
-            decision, base = gate.decide(calibration.pool), float(episode.mious([gate])[0])
+            decision, base = gate.decide(calibration.points), float(episode.mious([gate])[0])
             rates, gains = confusion_rates(calibration.confusion(decision.labels)), {}
             names = {pair: " / ".join(protocol.classes[c] for c in pair) for pair in rates}
             where = protocol.name, episode.name
@@ -190,9 +190,9 @@ class Experiments:
         for protocol, episode in self._episodes:
             fitting, selection = episode.calibration.split(protocol.options.seed)
             temperatures, where = fit_temperatures(fitting), (protocol.name, episode.name)
-            pool = tempered(selection.pool, temperatures)
+            points = tempered(selection.points, temperatures)
             before = probability_errors(selection)
-            after = probability_errors(replace(selection, pool=pool))
+            after = probability_errors(replace(selection, points=points))
             for source, t, old, new in zip(
                 protocol.sources, temperatures, before, after, strict=True
             ):
@@ -244,7 +244,7 @@ def probability_errors(labelled: LabelledPoints) -> list[tuple[float, float, flo
     """Each source's ECE, multiclass Brier score and NLL, on the points that it covers."""
     labelled, errors = labelled.labelled(), []
     for own, votes in zip(
-        labelled.pool.probabilities().swapaxes(0, 1), labelled.pool.votes, strict=True
+        labelled.points.probabilities().swapaxes(0, 1), labelled.points.votes, strict=True
     ):
         covered = votes != NO_CLASS
         q, truth = own[covered].astype(float), labelled.labels[covered]

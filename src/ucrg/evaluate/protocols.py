@@ -8,8 +8,9 @@ import numpy as np
 
 from ucrg.core.arrays import Array
 from ucrg.core.confusion import Confusion
+from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.fusion.options import FusionOptions
 from ucrg.fusion.reliability import Reliability
@@ -43,8 +44,8 @@ class Episode:
         """The mIoU in percent of the best single source, chosen by the query labels."""
         return 100 * max(confusion.labelled_miou for confusion in self.sources)
 
-    def confusion(self, label: Callable[[Pool], Array]) -> Confusion:
-        return Confusion.pooled(cloud.confusion(label(cloud.pool)) for cloud in self.query)
+    def confusion(self, label: Callable[[Points], Array]) -> Confusion:
+        return Confusion.pooled(cloud.confusion(label(cloud.points)) for cloud in self.query)
 
     def mious(self, fusers: Sequence[WeightedFuser]) -> Array:
         """Query mIoU in percent for each of `fusers`."""
@@ -69,7 +70,7 @@ class EvaluationProtocol:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return self.episodes[0].calibration.pool.sources
+        return self.episodes[0].calibration.points.sources
 
 
 def leave_one_plot(plots: Mapping[str, LabelledPoints]) -> list[Episode]:
@@ -132,5 +133,10 @@ def select_shared(
     calibrations: Sequence[LabelledPoints], settings: Sequence[GateSetting], seed: int
 ) -> GateSetting:
     """The first setting with the least mean relative regret (Eq. 30 to 33)."""
+    if not calibrations:
+        raise UcrgError(
+            "no study has a fixed split. A leave-one-plot study cannot select the shared setting, "
+            "since each of its plots is also a query. Add a study with a fixed split."
+        )
     regrets = mean_regret(np.array([internal_scores(c, settings, seed) for c in calibrations]))
     return settings[int(regrets.argmin())]

@@ -1,67 +1,20 @@
 """What a job did: the contents of summary.json."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from pydantic import Field, InstanceOf
 
 from ucrg._version import __version__
 from ucrg.core.alignment import AlignedCloud
-from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
-from ucrg.core.metrics import ConfidenceBins, Metrics
 from ucrg.core.preview import Preview
 from ucrg.core.reading import Reading
-from ucrg.core.record import PackedFloats, Record
+from ucrg.core.record import Record
+from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.explain import Explanation
 
 UNFAMILIAR = 0.25
 """A cloud is called unlike the calibration when this share of its points is."""
-
-
-class Evaluation(Record):
-    """The fusion and each source against reference labels. All figures are percentages.
-
-    Every mIoU is over the same classes: those in the labels or in the fusion's prediction.
-    """
-
-    fusion: Metrics
-    sources: dict[str, Metrics]
-    ece: float
-    errors_in_least_confident_tenth: float
-    confidence_bins: PackedFloats
-
-    @staticmethod
-    def of(
-        fusion: Confusion,
-        sources: dict[str, Confusion],
-        bins: ConfidenceBins,
-        classes: Sequence[str],
-    ) -> "Evaluation":
-        return Evaluation(
-            fusion=Metrics.of(fusion, classes),
-            sources={n: Metrics.of(own, classes, fusion.present) for n, own in sources.items()},
-            ece=100 * bins.ece,
-            errors_in_least_confident_tenth=100 * bins.errors_in_least_confident(),
-            confidence_bins=bins.sums,
-        )
-
-    @staticmethod
-    def pooled(parts: Sequence["Evaluation"]) -> "Evaluation":
-        def total(scores: list[Metrics]) -> Confusion:
-            return Confusion.pooled(Confusion(score.confusion) for score in scores)
-
-        return Evaluation.of(
-            total([part.fusion for part in parts]),
-            {name: total([part.sources[name] for part in parts]) for name in parts[0].sources},
-            ConfidenceBins(np.sum([part.confidence_bins for part in parts], axis=0, dtype=float)),
-            list(parts[0].fusion.iou),
-        )
-
-    @property
-    def best_source(self) -> str:
-        return max(self.sources, key=lambda name: self.sources[name].miou)
 
 
 class CloudResult(AlignedCloud):

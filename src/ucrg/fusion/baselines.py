@@ -89,10 +89,10 @@ class FusedLoss:
 
     def __init__(self, calibration: LabelledPoints) -> None:
         labelled = calibration.labelled()
-        self._present, set_of = labelled.pool.coverage
+        self._present, set_of = labelled.points.coverage
         has_vote = np.take(self._present.any(axis=1), set_of)
         self._data = (
-            labelled.pool.probabilities()[has_vote],
+            labelled.points.probabilities()[has_vote],
             labelled.labels[has_vote],
             set_of[has_vote],
         )

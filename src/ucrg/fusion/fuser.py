@@ -1,15 +1,14 @@
 """What every fitted method can do."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import Record
+from ucrg.core.rule import Decider
 from ucrg.fusion.reliability import Reliability
-
-Decider = Callable[[Pool], Decision]
 
 
 class Fuser(Record):
@@ -18,12 +17,12 @@ class Fuser(Record):
     reliability: Reliability
 
     @abstractmethod
-    def decide(self, pool: Pool) -> Decision:
-        """Labels, confidence and fused scores for every point of `pool`."""
+    def decide(self, points: Points) -> Decision:
+        """Labels, confidence and fused scores for every point of `points`."""
 
-    def label(self, pool: Pool) -> Array:
+    def label(self, points: Points) -> Array:
         """The labels alone, which some methods find faster."""
-        return self.decide(pool).labels
+        return self.decide(points).labels
 
     @property
     def weights(self) -> Array | None:
@@ -40,9 +39,6 @@ class Fuser(Record):
         """The edge in metres of the finest voxels that it works on, if any."""
         return None
 
-    def prepare(self, pools: Iterable[Pool]) -> Decider:
-        """A `decide` for any part of a cloud that is given in pieces, as `pools`.
-
-        The pools must include every point within `reach` of those to be decided.
-        """
+    def prepare(self, context: Iterable[Points]) -> Decider:
+        """As `LocalRule.prepare`."""
         return self.decide

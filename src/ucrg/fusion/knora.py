@@ -10,7 +10,7 @@ from ucrg.core.arrays import NO_CLASS, Array, every_nth
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.reliability import Reliability
@@ -38,8 +38,8 @@ class Knora(Fuser):
     @staticmethod
     def fit(calibration: LabelledPoints, reliability: Reliability) -> "Knora":
         labelled = calibration.labelled()
-        points = labelled.pool.probabilities().reshape(len(labelled.labels), -1)
-        correct = (labelled.pool.votes == labelled.labels).T
+        points = labelled.points.probabilities().reshape(len(labelled.labels), -1)
+        correct = (labelled.points.votes == labelled.labels).T
         return Knora(reliability=reliability, points=points, correct=correct)
 
     @cached_property
@@ -53,8 +53,8 @@ class Knora(Fuser):
         search = KDTree if spread_over <= _MOST_TREE_AXES else Exhaustive
         return axes[:, used], search(turned[used].T)
 
-    def decide(self, pool: Pool) -> Decision:
-        votes, q = pool.votes, pool.probabilities()
+    def decide(self, batch: Points) -> Decision:
+        votes, q = batch.votes, batch.probabilities()
         # Where the sources that speak agree, no choice among them can change the label.
         highest = np.where(votes == NO_CLASS, 0, votes).max(axis=0)
         disputed = np.flatnonzero(votes.min(axis=0) < highest)
@@ -64,8 +64,8 @@ class Knora(Fuser):
         runs = np.zeros(votes.shape, np.uint8)
         _count_runs(self.correct, neighbours, disputed, runs)
 
-        labels = np.empty(len(pool), np.uint8)
-        scores = np.zeros((len(pool), pool.class_count), np.float32)
+        labels = np.empty(len(batch), np.uint8)
+        scores = np.zeros((len(batch), batch.class_count), np.float32)
         _vote(votes, runs, q, self.reliability.mixed(), labels, scores)
         return Decision(labels, scores.max(axis=1), scores)
 

@@ -12,7 +12,7 @@ _TIMES_BETTER, _REAL_ERROR = 5, 0.05
 
 def suspected_sources(calibration: LabelledPoints) -> list[int]:
     """Those without a flaw on all plots together, or nearly so on one where the others err."""
-    votes, labels, k = calibration.pool.votes, calibration.labels, calibration.pool.class_count
+    votes, labels, k = calibration.points.votes, calibration.labels, calibration.points.class_count
     plots = [slice(None)] if calibration.plot_count == 1 else calibration.rows_by_plot()
     by_plot = [[Confusion.count(labels[rows], own[rows], k) for own in votes] for rows in plots]
     suspected = np.array([_error(Confusion.pooled(own)) for own in zip(*by_plot, strict=True)])

@@ -13,12 +13,12 @@ from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.names import class_index
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import Record
+from ucrg.core.rule import Decider
 from ucrg.fusion.auto.fitting import fit_auto
 from ucrg.fusion.auto.fuser import Auto
 from ucrg.fusion.baselines import Selection, WeightTable, fit_classwise
-from ucrg.fusion.fuser import Decider
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.knora import Knora
 from ucrg.fusion.leakage import suspected_sources
@@ -27,7 +27,7 @@ from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.temperature import fit_temperatures, tempered
 from ucrg.fusion.tuning import tune
-from ucrg.geometry.heights import fill_heights, usable_heights
+from ucrg.geometry.heights import with_height
 
 AnyFuser = Auto | Gate | WeightTable | Selection | Knora
 
@@ -54,53 +54,53 @@ class Fusion(Record):
         return self
 
     @property
+    def reach(self) -> float:
+        return self.fuser.reach
+
+    @property
+    def voxel(self) -> float | None:
+        return self.fuser.voxel
+
+    @property
     def needs_height(self) -> bool:
         return bool(self.fuser.reach or (self.refiner and self.refiner.network))
 
-    def decide(self, pool: Pool) -> Decision:
+    def decide(self, points: Points) -> Decision:
         """For a whole cloud."""
-        if pool.xyz is None and (self.fuser.reach or (self.needs_height and pool.height is None)):
-            raise UcrgError("this model uses where points are. Pass their coordinates as xyz.")
-        pool = with_height(pool) if self.needs_height else pool
-        return self.prepare([pool])(pool)
+        points = with_height(points) if self.needs_height else points
+        return self.prepare([points])(points)
 
-    def label(self, pool: Pool) -> Array:
+    def label(self, points: Points) -> Array:
         """The labels alone, for a whole cloud."""
         if self.needs_height:
-            return self.decide(pool).labels
-        return self.fuser.label(self._tempered(pool))
+            return self.decide(points).labels
+        return self.fuser.label(self._tempered(points))
 
-    def prepare(self, pools: Iterable[Pool]) -> Decider:
-        """As `Fuser.prepare`. The pools must have heights, if this `needs_height`."""
-        fuse = self.fuser.prepare(map(self._tempered, pools))
+    def prepare(self, context: Iterable[Points]) -> Decider:
+        """As `LocalRule.prepare`. The points must have heights, if this `needs_height`."""
+        fuse = self.fuser.prepare(map(self._tempered, context))
 
-        def decide(pool: Pool) -> Decision:
-            pool = self._tempered(pool)
-            return self.refiner.refine(pool, fuse(pool)) if self.refiner else fuse(pool)
+        def decide(points: Points) -> Decision:
+            points = self._tempered(points)
+            return self.refiner.refine(points, fuse(points)) if self.refiner else fuse(points)
 
         return decide
 
-    def _tempered(self, pool: Pool) -> Pool:
-        return tempered(pool, self.temperatures) if self.temperatures else pool
-
-
-def with_height(pool: Pool) -> Pool:
-    """`pool`, a whole cloud, with the heights above ground that it lacks, if it has coordinates."""
-    stated = None if pool.height is None else usable_heights(pool.height)
-    return replace(pool, height=stated if pool.xyz is None else fill_heights(pool.xyz, stated))
+    def _tempered(self, points: Points) -> Points:
+        return tempered(points, self.temperatures) if self.temperatures else points
 
 
 def fit_fusion(
     calibration: LabelledPoints, classes: Sequence[str], options: FusionOptions
 ) -> Fusion:
     """Fit the method that `options` ask for. Nothing but `calibration` informs it."""
-    check_options(options, calibration.pool.sources, classes)
+    check_options(options, calibration.points.sources, classes)
     if (calibration.labels == NO_CLASS).all():
         raise UcrgError("the calibration has no labelled point: all its labels are ignored.")
     temperatures = None
     if options.temperature_scaling:
         temperatures = fit_temperatures(calibration.split(options.seed)[0])
-        calibration = replace(calibration, pool=tempered(calibration.pool, temperatures))
+        calibration = replace(calibration, points=tempered(calibration.points, temperatures))
     fuser = _fit_fuser(calibration, options)
     refiner = None
     if options.refines:
@@ -137,11 +137,11 @@ def check_options(options: FusionOptions, sources: Sequence[str], classes: Seque
 def _decide_by_plot(decide: Decider, calibration: LabelledPoints) -> Decision:
     """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
     if calibration.plot_count == 1:
-        return decide(calibration.pool)
-    count, k = len(calibration.pool), calibration.pool.class_count
+        return decide(calibration.points)
+    count, k = len(calibration.points), calibration.points.class_count
     out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
     for rows in calibration.rows_by_plot():
-        own = decide(calibration.pool.take(rows))
+        own = decide(calibration.points.take(rows))
         out.labels[rows] = own.labels
         out.confidence[rows] = own.confidence
         out.scores[rows] = own.scores
@@ -149,7 +149,7 @@ def _decide_by_plot(decide: Decider, calibration: LabelledPoints) -> Decision:
 
 
 def _fit_fuser(calibration: LabelledPoints, options: FusionOptions) -> AnyFuser:
-    method, sources = options.chosen_method, calibration.pool.sources
+    method, sources = options.chosen_method, calibration.points.sources
     if method == "auto":
         return fit_auto(calibration, options.settings, options.seed)
     if method == "tuned":

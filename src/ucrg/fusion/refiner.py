@@ -11,7 +11,7 @@ from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import Record
 from ucrg.learn.network import Perceptron, sigmoid, train_perceptron
 
@@ -41,12 +41,12 @@ class Refiner(Record):
             self.network is None or self.network.shape == (width, 1)
         )
 
-    def refine(self, pool: Pool, base: Decision) -> Decision:
+    def refine(self, points: Points, base: Decision) -> Decision:
         """Eq. 39. At a corrected point, the pair's share of the scores is divided as p says."""
         if self.network is None or self.threshold is None:
             return base
         rows = _candidates(base.labels, self.pair)
-        p = _probability(self.network, pool, base, rows)
+        p = _probability(self.network, points, base, rows)
         labels = _corrected(base.labels, rows, p, self.pair, self.threshold)
         changed = labels[rows] != base.labels[rows]
         rows, p = rows[changed], p[changed]
@@ -73,21 +73,21 @@ def fit_refiner(
     calibration: LabelledPoints, base: Decision, pair: Pair, split_seed: int, seed: int
 ) -> Refiner:
     """Train on the fitting half, choose the threshold on the other, then train on everything."""
-    pool = calibration.pool
+    points = calibration.points
     rows = _candidates(base.labels, pair)
 
     def train(labels: Array) -> Perceptron | None:
         own = every_nth(rows[np.isin(labels[rows], pair)], _MOST_TRAINING)
         if not len(own):
             return None
-        x, t = _features(pool, base, own), (labels[own] == pair[1]).astype(np.uint8)
+        x, t = _features(points, base, own), (labels[own] == pair[1]).astype(np.uint8)
         return train_perceptron(x, t, outputs=1, hidden=_HIDDEN, seed=seed)  # Eq. 37
 
     fitting, selection = calibration.split(split_seed)
     if (network := train(fitting.labels)) is None:
         return Refiner(pair=pair)
     held = rows[selection.labels[rows] != NO_CLASS]
-    p = _probability(network, pool, base, held)
+    p = _probability(network, points, base, held)
     outcomes = [base.labels, *(_corrected(base.labels, held, p, pair, xi) for xi in _THRESHOLDS)]
     best = int(np.argmax([selection.confusion(labels).miou for labels in outcomes]))
     if best == 0:
@@ -106,21 +106,21 @@ def _corrected(labels: Array, rows: Array, p: Array, pair: Pair, threshold: floa
     return labels
 
 
-def _probability(network: Perceptron, pool: Pool, base: Decision, rows: Array) -> Array:
+def _probability(network: Perceptron, points: Points, base: Decision, rows: Array) -> Array:
     def probability(block: Array) -> Array:
-        return sigmoid(network.logits(_features(pool, base, block))[0])
+        return sigmoid(network.logits(_features(points, base, block))[0])
 
     blocks = map_threads(probability, in_blocks(rows, _BLOCK))
     return np.concatenate([np.empty(0, np.float32), *blocks])
 
 
-def _features(pool: Pool, base: Decision, rows: Array) -> Array:
+def _features(points: Points, base: Decision, rows: Array) -> Array:
     """(F, n): each source's probabilities, their mean and deviation, the fused scores, their
     margin and entropy, the share of sources that agree with the base label, and the height."""
-    pool = pool.take(rows)
-    assert pool.height is not None
-    q = np.ascontiguousarray(pool.probabilities().transpose(1, 2, 0))
-    present = pool.votes != NO_CLASS
+    points = points.take(rows)
+    assert points.height is not None
+    q = np.ascontiguousarray(points.probabilities().transpose(1, 2, 0))
+    present = points.votes != NO_CLASS
     count = present.sum(axis=0, dtype=np.float32)
     mean = q.sum(axis=0) / count
     deviation = np.sqrt(np.maximum((q * q).sum(axis=0) / count - mean * mean, 0))
@@ -129,6 +129,6 @@ def _features(pool: Pool, base: Decision, rows: Array) -> Array:
     for g in fused:
         top, second = np.maximum(top, g), np.maximum(second, np.minimum(top, g))
     entropy = -(fused * np.log(np.maximum(fused, 1e-12))).sum(axis=0)
-    agreement = (pool.votes == base.labels[rows]).sum(axis=0) / count
-    summary = top - second, entropy, agreement, np.nan_to_num(pool.height)
+    agreement = (points.votes == base.labels[rows]).sum(axis=0) / count
+    summary = top - second, entropy, agreement, np.nan_to_num(points.height)
     return np.vstack([*q, mean, deviation, fused, *summary], dtype=np.float32)

@@ -7,25 +7,25 @@ import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 
 FLOOR = 1e-7
 """A probability of zero counts as this in a likelihood."""
 _RANGE = 0.05, 20.0
 
 
-def tempered(pool: Pool, temperatures: Sequence[float]) -> Pool:
+def tempered(points: Points, temperatures: Sequence[float]) -> Points:
     """Each source's probabilities raised to 1 / T. Its own prediction stays the same."""
-    q = pool.probabilities()
+    q = points.probabilities()
     return replace(
-        pool, scores=tuple(q[:, s] ** np.float32(1 / t) for s, t in enumerate(temperatures))
+        points, scores=tuple(q[:, s] ** np.float32(1 / t) for s, t in enumerate(temperatures))
     )
 
 
 def fit_temperatures(calibration: LabelledPoints) -> tuple[float, ...]:
     """For each source, the T that minimises its NLL on the labelled points that it covers."""
     labelled = calibration.labelled()
-    q, covered = labelled.pool.probabilities(), labelled.pool.votes != NO_CLASS
+    q, covered = labelled.points.probabilities(), labelled.points.votes != NO_CLASS
     return tuple(_fit(q[rows, s], labelled.labels[rows]) for s, rows in enumerate(covered))
 
 

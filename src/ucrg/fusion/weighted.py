@@ -10,7 +10,7 @@ from ucrg.core.confusion import Confusion
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel, map_spans
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.weighing import fuse
 
@@ -34,30 +34,30 @@ class WeightedFuser(Fuser):
         """(M, K) weights where no source abstains; each column sums to 1."""
         return self.weights_among(np.ones((1, len(self.reliability.by_class)), bool))[0]
 
-    def decide(self, pool: Pool) -> Decision:
-        return self._decide(pool, scored=len(pool))
+    def decide(self, points: Points) -> Decision:
+        return self._decide(points, scored=len(points))
 
-    def label(self, pool: Pool) -> Array:
-        return self._decide(pool, scored=0).labels
+    def label(self, points: Points) -> Array:
+        return self._decide(points, scored=0).labels
 
-    def _decide(self, pool: Pool, scored: int) -> Decision:
-        labels = np.empty((1, len(pool)), np.uint8)
+    def _decide(self, points: Points, scored: int) -> Decision:
+        labels = np.empty((1, len(points)), np.uint8)
         confidence = np.empty(scored, np.float32)
-        fused = np.empty((scored, pool.class_count), np.float32)
+        fused = np.empty((scored, points.class_count), np.float32)
         tiebreak = self.mixed_reliability[None]
 
         def run(tables: Array, set_of: Array) -> bool:
             def span(start: int, stop: int) -> bool:
                 rows = slice(start, stop)
-                scores = tuple(q[rows] for q in pool.scores)
+                scores = tuple(q[rows] for q in points.scores)
                 out = labels[0, rows][None], confidence[rows], fused[rows]
                 return fuse(scores, tables[None], set_of[rows], tiebreak, *out)
 
-            return all(map_spans(span, len(pool)))
+            return all(map_spans(span, len(points)))
 
         # Finding who abstains where costs a pass over the scores, so hope that none does.
         if not run(self.weights[None], np.empty(0, np.int32)):
-            present, set_of = pool.coverage
+            present, set_of = points.coverage
             run(self.weights_among(present), set_of)
         return Decision(labels[0], confidence, fused)
 
@@ -65,11 +65,11 @@ class WeightedFuser(Fuser):
 def sweep(fusers: Sequence[WeightedFuser], labelled: LabelledPoints) -> list[Confusion]:
     """The confusion of each of `fusers`, all found in one pass over the points."""
     labelled = labelled.labelled()
-    pool, k = labelled.pool, labelled.pool.class_count
+    points, k = labelled.points, labelled.points.class_count
     # With each point's set given, the kernel settles every row itself, however small its scores.
-    present, set_of = np.ones((1, len(pool.sources)), bool), np.zeros(len(pool), np.int32)
-    if (pool.votes == NO_CLASS).any():
-        present, set_of = pool.coverage
+    present, set_of = np.ones((1, len(points.sources)), bool), np.zeros(len(points), np.int32)
+    if (points.votes == NO_CLASS).any():
+        present, set_of = points.coverage
     rules = np.array([[f.mixed_reliability, *f.weights_among(present)] for f in fusers])
     distinct = {rule.tobytes(): rule for rule in rules}
     tables = np.array([rule[1:] for rule in distinct.values()])
@@ -82,12 +82,12 @@ def sweep(fusers: Sequence[WeightedFuser], labelled: LabelledPoints) -> list[Con
             rows = slice(first, min(first + _BATCH, stop))
             truth = labelled.labels[rows]
             labels = np.empty((len(tables), len(truth)), np.uint8)
-            scores = tuple(q[rows] for q in pool.scores)
+            scores = tuple(q[rows] for q in points.scores)
             fuse(scores, tables, set_of[rows], tiebreak, labels, *unscored)
             _tally(truth, labels, counts)
         return counts
 
-    counts = dict(zip(distinct, np.sum(map_spans(span, len(pool)), axis=0), strict=True))
+    counts = dict(zip(distinct, np.sum(map_spans(span, len(points)), axis=0), strict=True))
     return [Confusion(counts[rule.tobytes()]) for rule in rules]
 
 

@@ -1,10 +1,12 @@
 """Heights above ground that a user states, with the computed ones where they have gaps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from ucrg.core.arrays import Array, has_position
+from ucrg.core.points import Points
 from ucrg.geometry.terrain import Terrain
 
 _LOWEST, _HIGHEST = -90.0, 900.0  # Metres. Beyond them lie no-data values such as -9999.
@@ -13,6 +15,20 @@ _LOWEST, _HIGHEST = -90.0, 900.0  # Metres. Beyond them lie no-data values such 
 def usable_heights(stated: Array) -> Array:
     """(N,) float32, with NaN for values that no height can have."""
     return np.where((stated > _LOWEST) & (stated < _HIGHEST), stated, np.nan).astype(np.float32)
+
+
+def terrain_of(pieces: Iterable[Array]) -> Terrain:
+    terrain = Terrain()
+    for xyz in pieces:
+        terrain.add(xyz)
+    return terrain
+
+
+def with_height(points: Points, terrain: Callable[[], Terrain] | None = None) -> Points:
+    """`points` with the heights that they lack. Without a `terrain`, they are a whole cloud."""
+    if points.xyz is None and points.height is not None:
+        return points
+    return replace(points, height=fill_heights(points.coordinates, points.height, terrain))
 
 
 def fill_heights(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import inlined, map_spans, summing
+from ucrg.core.kernels import inlined, map_spans, reordering_kernel
 from ucrg.geometry.cells import Cells, slot_of
 from ucrg.geometry.planes import STEEPEST
 
@@ -44,7 +44,7 @@ class Sheets:
         return Sheets(rows[:, :3].copy(), rows[:, 3], rows[:, 4] == 1, rows[:, 5].copy())
 
 
-@summing
+@reordering_kernel
 def _find(slots: Array, keys: Array, size: float, seeds: Array, out: Array, wanted: Array) -> None:
     near, is_adjacent = np.empty((3, 24), np.float32), np.empty(24, np.bool_)
     for n in wanted:

@@ -48,6 +48,10 @@ def output_names(clouds: Sequence[Path], suffix: str | None = None) -> list[Path
             depths[i] += 1
 
 
+def output_paths(clouds: Sequence[Path], folder: Path, suffix: str | None) -> dict[Path, Path]:
+    return dict(zip(clouds, (folder / name for name in output_names(clouds, suffix)), strict=True))
+
+
 def _renamed(cloud: Path, suffix: str | None) -> Path:
     """What is written is never COPC, and readers refuse a plain LAZ that is named as one."""
     stem = re.sub(r"(?i)(?<=.)\.copc$", "", cloud.stem)

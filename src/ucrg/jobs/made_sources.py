@@ -1,25 +1,25 @@
 """Sources that a study names as models: trained if need be, run, and then read like any other."""
 
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ucrg.align.inputs import CloudInput
 from ucrg.core.errors import UcrgError, suggestion
 from ucrg.core.progress import Progress
 from ucrg.engine.folder import OutputFolder
 from ucrg.engine.ledger import HIDDEN, checksum, digest
+from ucrg.engine.outputs import write_outputs
 from ucrg.engine.survey import Survey
 from ucrg.engine.workers import Placement
-from ucrg.io.paths import distinct
-from ucrg.jobs.predicting import Predicting, prediction_paths, with_provenance
+from ucrg.io.paths import distinct, output_paths
+from ucrg.jobs.predicting import Predicting, with_provenance
 from ucrg.jobs.training import fingerprint_of, train_source
 from ucrg.sources.recipe import MODEL_KINDS
 from ucrg.sources.trained import Trained
 from ucrg.study.paths import expand, resolve
-from ucrg.study.schema import Source
 from ucrg.study.study import Study
 
 
@@ -36,10 +36,9 @@ def trained_paths(study: Study, home: Path) -> dict[str, Path]:
 
 def query_predictions(study: Study, home: Path) -> list[Path]:
     """The files in the folder `home` that predicting the study's query clouds would write."""
-    made = [name for name, spec in study.file.sources.items() if spec.model]
-    folders = (home / _file_name(name) / "query" for name in made)
-    clouds = study.clouds("query", required=False)
-    return with_provenance(p for own in folders for p in prediction_paths(clouds, own).values())
+    folders = (home / _file_name(name) / "query" for name in _made(study))
+    clouds = study.paths("query", required=False)
+    return with_provenance(p for own in folders for p in output_paths(clouds, own, ".npy").values())
 
 
 @dataclass
@@ -55,18 +54,18 @@ class SourceMaker:
     models: Path
     predictions: Path
     progress: Progress
-    where: Placement = Placement()  # noqa: RUF009  (It is frozen.)
+    placement: Placement = Placement()  # noqa: RUF009  (It is frozen.)
     _waiting: dict[str, Path] = field(default_factory=dict)
 
     def train(self) -> None:
         """Train each source that names a kind, unless that was done from the same inputs."""
         study, paths = self.study, trained_paths(self.study, self.models)
         for cloud in study.clouds("calibration") if paths else ():
-            study.scan(cloud)  # A fault here should not wait for the training.
+            cloud.scan()  # A fault here should not wait for the training.
         for name, path in paths.items():
             spec = study.file.sources[name]
             own = [path for written in spec.training for path in expand(study.path.parent, written)]
-            clouds = distinct(own) or study.clouds("training")
+            clouds = distinct(own) or study.paths("training")
             fingerprint = fingerprint_of(study, clouds, spec.recipe)
             if _fingerprint_in(path) == fingerprint:
                 continue
@@ -82,8 +81,7 @@ class SourceMaker:
 
     def checksums(self) -> dict[str, str]:
         """Of each source's model file."""
-        made = [name for name, spec in self.study.file.sources.items() if spec.model]
-        return {name: checksum(self._model_path(name)) for name in made}
+        return {name: checksum(self._model_path(name)) for name in _made(self.study)}
 
     def require(self, checksums: Mapping[str, str], fitted: Path) -> None:
         """Refuse models other than those whose `checksums` the `fitted` model holds."""
@@ -94,34 +92,27 @@ class SourceMaker:
                     "was fitted with. Put that one back, or fit again."
                 )
 
-    def with_predictions(self, role: str, required: bool) -> Study:
-        """The study with each model's predictions for the clouds of `role` as its files.
+    def with_predictions(
+        self, clouds: Sequence[CloudInput], role: str, required: bool = True
+    ) -> list[CloudInput]:
+        """The `clouds`, with each model's prediction as the file of its source.
 
         Unless they are `required`, a cloud that fails here is left to fail when it is read.
         """
-        study, sources = self.study, dict(self.study.file.sources)
-        keys = study.file.clouds.updated(tiled=study.file.clouds.tiled and role == "query")
+        tiled, scratch = self.study.file.clouds.tiled and role == "query", self.folder.scratch
         home = self.predictions if role == "query" else self._hidden
-        for name, spec in study.file.sources.items():
-            if not spec.model:
-                continue
-            files = prediction_paths(study.clouds(role), home / _file_name(name) / role)
-            job = Predicting(Trained.load(self._model_path(name)), keys, study.legend.noise_codes)
-            batch = Survey(job, files, self.folder, keys.tiled, self.progress)
-            outcome = batch.run(self.where, f"Predicting with {name}")
+        bare, sources = [c.with_sources() for c in clouds], {c.path: {**c.sources} for c in clouds}
+        for name in _made(self.study):
+            files = output_paths(list(sources), home / _file_name(name) / role, ".npy")
+            job, stage = Predicting(Trained.load(self._model_path(name))), f"Predicting with {name}"
+            with Survey(job, bare, scratch, tiled, self.placement, self.progress) as survey:
+                outcome = write_outputs(survey, stage, Predicting.write, files, self.folder)
             if outcome.failures and required:
                 raise UcrgError(next(iter(outcome.failures.values())))
-            for cloud in map(Path, outcome.failures):  # An earlier prediction must not be read.
-                files[cloud] = self.folder.scratch / files[cloud].name
-            listed = {os.path.abspath(c): os.path.abspath(f) for c, f in files.items()}  # noqa: PTH100
-            sources[name] = Source(
-                files=listed,
-                weight=spec.weight,
-                classes=spec.classes,
-                check_mapping=spec.check_mapping and spec.model not in MODEL_KINDS,
-                check_order=False,
-            )
-        return Study(study.path, study.file.updated(sources=sources))
+            for cloud, file in files.items():  # After a failure, an earlier one must not be read.
+                path = scratch / file.name if cloud in survey.failures else file.absolute()
+                sources[cloud][name] = replace(sources[cloud][name], path=path)
+        return [replace(cloud, sources=sources[cloud.path]) for cloud in clouds]
 
     @property
     def _hidden(self) -> Path:
@@ -138,6 +129,10 @@ class SourceMaker:
                 + (keep if model in MODEL_KINDS else suggestion(model, MODEL_KINDS))
             )
         return path
+
+
+def _made(study: Study) -> list[str]:
+    return [name for name, table in study.file.sources.items() if table.model]
 
 
 def _fingerprint_in(model: Path) -> str | None:

@@ -4,17 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ucrg.align.noise import Noise
-from ucrg.align.scan import Scan
+from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, require_choice
 from ucrg.core.legend import Legend
-from ucrg.core.names import find, one_word, shortened
+from ucrg.core.names import CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD, find, one_word, shortened
 from ucrg.io.base import CHUNK, Added, Chunk
 from ucrg.io.formats import CLOUD_SUFFIXES
-
-CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD = "ucrg_class", "ucrg_confidence", "classification"
 
 
 @dataclass(frozen=True)
@@ -46,15 +43,15 @@ class Output:
         ]
 
     def values(
-        self, legend: Legend, scan: Scan, chunk: Chunk, decision: Decision
+        self, legend: Legend, reader: CloudReader, chunk: Chunk, decision: Decision
     ) -> dict[str, Array]:
         codes = legend.decode(decision.labels)
         values = {CLASS_FIELD: codes, CONFIDENCE_FIELD: decision.confidence}
         values |= zip(self._score_fields(legend), decision.scores.T, strict=False)
         if self.classification:  # Noise, and a point without a prediction, keep their class.
-            old = find(STANDARD_FIELD, scan.file.fields)
+            old = find(STANDARD_FIELD, reader.scan.file.fields)
             kept = np.nan_to_num(chunk.column(old), nan=NO_CLASS) if old else codes
-            keeps = (codes == NO_CLASS) | Noise(scan.file, legend.noise_codes).mask(chunk)
+            keeps = (codes == NO_CLASS) | reader.noise.mask(chunk)
             values[STANDARD_FIELD] = np.where(keeps, kept, codes).astype(np.uint8)
         return values
 

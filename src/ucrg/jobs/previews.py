@@ -45,8 +45,8 @@ def preview_of(
     name: str, cloud: LabelledPoints, decision: Decision, classes: tuple[str, ...], limit: int
 ) -> Preview:
     """For a labelled cloud that is in memory."""
-    pool = cloud.pool
-    assert pool.xyz is not None
-    arrays = pool.xyz, decision.labels, decision.confidence, pool.votes, cloud.labels
-    _, rows = PreviewSampler(len(pool), len(classes), limit).offer(cloud.labels)
-    return Preview(name, len(pool), classes, pool.sources, *arrays).take(rows).located()
+    points = cloud.points
+    assert points.xyz is not None
+    arrays = points.xyz, decision.labels, decision.confidence, points.votes, cloud.labels
+    _, rows = PreviewSampler(len(points), len(classes), limit).offer(cloud.labels)
+    return Preview(name, len(points), classes, points.sources, *arrays).take(rows).located()

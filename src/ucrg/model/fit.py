@@ -13,7 +13,7 @@ from ucrg.align.arrays import (
     class_indices,
     infer_array_readings,
     numbers,
-    pool_of,
+    points_of,
     require_metric,
 )
 from ucrg.core.arrays import NO_CLASS, Array
@@ -21,7 +21,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
 from ucrg.fusion.methods import fit_fusion
 from ucrg.fusion.options import FusionOptions
-from ucrg.geometry.heights import fill_heights, usable_heights
+from ucrg.geometry.heights import fill_heights
 from ucrg.model.model import Model
 
 
@@ -55,14 +55,14 @@ def fit(
     arrays, labels = arrays_of(scores), numbers("labels", labels)
     class_count = len(classes) if classes is not None else _class_count(arrays, labels)
     readings = infer_array_readings(arrays)
-    pool = pool_of(arrays, readings, class_count, xyz, height)
-    labels = class_indices("labels", numbers("labels", labels, len(pool)), class_count)
-    calibration = LabelledPoints(pool, labels, _plot_numbers(plots, len(pool)))
+    points = points_of(arrays, readings, class_count, xyz, height)
+    labels = class_indices("labels", numbers("labels", labels, len(points)), class_count)
+    calibration = LabelledPoints(points, labels, _plot_numbers(plots, len(points)))
 
     if chosen.uses_geometry:
-        require_metric(pool, calibration.rows_by_plot())
-        calibration = replace(calibration, pool=replace(pool, height=_heights(calibration)))
-    if chosen.refines and calibration.pool.height is None:
+        require_metric(points, calibration.rows_by_plot())
+        calibration = replace(calibration, points=replace(points, height=_heights(calibration)))
+    if chosen.refines and calibration.points.height is None:
         raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
     if check_order:
         readings = with_checked_order(calibration, readings)
@@ -72,10 +72,10 @@ def fit(
 
 def _heights(calibration: LabelledPoints) -> Array | None:
     """Those that were given, and the others computed plot by plot."""
-    xyz, stated = calibration.pool.xyz, calibration.pool.height
+    xyz, stated = calibration.points.xyz, calibration.points.height
     if xyz is None:
-        return None if stated is None else usable_heights(stated)
-    heights = usable_heights(np.full(len(xyz), np.nan) if stated is None else stated)
+        return stated
+    heights = np.full(len(xyz), np.nan, np.float32) if stated is None else stated
     for rows in calibration.rows_by_plot():
         heights[rows] = fill_heights(xyz if len(rows) == len(xyz) else xyz[rows], heights[rows])
     return heights

@@ -9,12 +9,12 @@ from pydantic import model_validator
 
 from ucrg._version import __version__
 from ucrg.align.array_order import check_row_order
-from ucrg.align.arrays import pool_of, require_metric
+from ucrg.align.arrays import points_of, require_metric
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import listing
 from ucrg.core.legend import Legend
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.reading import Reading
 from ucrg.core.record import Record, expect_shape
 from ucrg.evaluate.explain import Explanation, explain
@@ -78,7 +78,7 @@ class Model(Record):
             height: (N,) metres above ground. By default it is computed from `xyz`.
             check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         """
-        return self.fusion.label(self._pool(scores, xyz, height, check_order))
+        return self.fusion.label(self._points(scores, xyz, height, check_order))
 
     def decide(
         self,
@@ -89,21 +89,21 @@ class Model(Record):
         check_order: bool = True,
     ) -> Decision:
         """As `predict`, with each point's confidence and fused scores."""
-        return self.fusion.decide(self._pool(scores, xyz, height, check_order))
+        return self.fusion.decide(self._points(scores, xyz, height, check_order))
 
-    def _pool(
+    def _points(
         self,
         scores: Mapping[str, ArrayLike],
         xyz: ArrayLike | None,
         height: ArrayLike | None,
         check_order: bool,
-    ) -> Pool:
-        pool = pool_of(scores, self.sources, len(self.classes), xyz, height)
+    ) -> Points:
+        points = points_of(scores, self.sources, len(self.classes), xyz, height)
         if self.fusion.needs_height:
-            require_metric(pool, voxel=self.fusion.fuser.voxel)
+            require_metric(points, voxel=self.fusion.fuser.voxel)
         if check_order:
-            check_row_order(pool, self.sources)
-        return pool
+            check_row_order(points, self.sources)
+        return points
 
     def explain(self) -> Explanation:
         """What was fitted, and why."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ucrg.core.alignment import AlignedCloud
 from ucrg.core.errors import listing
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
-from ucrg.evaluate.summary import Evaluation, Summary
+from ucrg.evaluate.evaluation import Evaluation
+from ucrg.evaluate.summary import Summary
 from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05

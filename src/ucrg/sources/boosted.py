@@ -11,9 +11,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
+from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.record import Record
+from ucrg.core.rule import Decider
 from ucrg.geometry.features import (
     NEIGHBOURHOODS,
     Surroundings,
@@ -27,7 +30,7 @@ from ucrg.geometry.voxels import spatial_order
 from ucrg.learn.examples import draw
 from ucrg.learn.network import softmax
 from ucrg.learn.trees import Trees, train_trees
-from ucrg.sources.recipe import Labelled, Recipe
+from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample
 
 _LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
@@ -55,8 +58,8 @@ class Boosted(Record):
         levels = max(self.levels, _FIELD_LEVEL + 1), _CONTEXT_LEVELS
         return sum(Pyramid.reach(self.voxel, count) for count in levels) + 2 * self.voxel
 
-    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
-        """As `LocalRule`: (N, K) probabilities, zero for a point without coordinates."""
+    def prepare(self, pieces: Iterable[Points]) -> Decider:
+        """As `LocalRule.prepare`. A point without coordinates gets no prediction."""
         cloud = Subsample(pieces, self.voxel, self.field_count)
         shapes = _shapes(cloud, self.levels)
 
@@ -70,21 +73,24 @@ class Boosted(Record):
 
         def with_context(points: Points) -> Array:
             means = np.empty((len(NEIGHBOURHOODS), k, len(points)), np.float32)
-            Surroundings(context.around(points.xyz)).shares(means)
-            own = probabilities[cloud.voxel_of(points.xyz)].T
+            Surroundings(context.around(points.coordinates)).shares(means)
+            own = probabilities[cloud.voxel_of(points.coordinates)].T
             return (1 - _CONTEXT.sum()) * own + (_CONTEXT[:, None, None] * means).sum(axis=0)
 
-        def predict(points: Points) -> Array:
-            order = spatial_order(points.xyz, self.voxel)
-            return _by_block(with_context, points, order[has_position(points.xyz)[order]], k)
+        def predict(points: Points) -> Decision:
+            order = spatial_order(points.coordinates, self.voxel)
+            order = order[has_position(points.coordinates)[order]]
+            return Decision.of_scores(_by_block(with_context, points, order, k))
 
         return predict
 
 
-def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Recipe) -> Boosted:
+def train_boosted(
+    clouds: Sequence[LabelledPoints], class_weights: Array, recipe: Recipe
+) -> Boosted:
     """Each cloud also serves thinned, so that the model copes with sparser scans."""
     rng, k = np.random.default_rng(recipe.seed), len(class_weights)
-    positions = [cloud.points.xyz for cloud in clouds]
+    positions = [cloud.points.coordinates for cloud in clouds]
     voxel = spacing_of(positions)
     levels = usable_levels(positions, voxel, _LEVELS)
     everyone = np.concatenate([cloud.labels for cloud in clouds])
@@ -99,7 +105,7 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
             thinned = Subsample([points], voxel, len(recipe.fields))
             shapes = _shapes(thinned, levels)
             rows = drawn[(drawn >= start) & (drawn < stop)] - start
-            voxels = thinned.points.take(thinned.voxel_of(cloud.points.xyz[rows]))
+            voxels = thinned.points.take(thinned.voxel_of(cloud.points.coordinates[rows]))
             features.append(_features(voxels, shapes, levels, recipe.uses_height))
             labels.append(cloud.labels[rows])
 
@@ -126,15 +132,15 @@ def train_boosted(clouds: Sequence[Labelled], class_weights: Array, recipe: Reci
 
 
 def _shapes(cloud: Subsample, levels: int) -> Pyramid:
-    return Pyramid(cloud.with_values(cloud.points.values), max(levels, _FIELD_LEVEL + 1))
+    return Pyramid(cloud.with_values(cloud.voxels.values[:, :-1]), max(levels, _FIELD_LEVEL + 1))
 
 
 def _features(points: Points, pyramid: Pyramid, levels: int, with_height: bool) -> Array:
-    around = Surroundings(pyramid.around(points.xyz))
+    around = Surroundings(pyramid.around(points.coordinates))
     shapes = np.empty((shape_count(levels), len(points)), np.float32)
     around.shapes(levels, shapes)
-    height = [height_feature(points.height)] * with_height
-    return np.vstack([shapes, *height, points.values.T, around.means(_FIELD_LEVEL)])
+    height = [height_feature(points.height)] if with_height and points.height is not None else []
+    return np.vstack([shapes, *height, *points.fields.values(), around.means(_FIELD_LEVEL)])
 
 
 def _by_block(work: Callable[[Points], Array], points: Points, order: Array, width: int) -> Array:

@@ -43,4 +43,5 @@ class NetworkForm(Record):
 
 
 def _raw_inputs(points: Points, needs_height: bool) -> Array:
-    return np.column_stack([points.values, *[height_feature(points.height)] * needs_height])
+    height = [height_feature(points.height)] if needs_height and points.height is not None else []
+    return np.column_stack([np.empty((len(points), 0), "f4"), *points.fields.values(), *height])

@@ -18,16 +18,6 @@ class SeenCloud(Record):
     """The least few hashes of its points' positions, to the millimetre."""
 
 
-class Provenance(Record):
-    """The small file beside a prediction."""
-
-    model: str
-    classes: tuple[str, ...]
-    training_clouds: tuple[str, ...]
-    trained_on_this_cloud_as: str | None
-    """The training cloud with which the predicted one shares its points, if any."""
-
-
 class Fingerprinter:
     """Takes a cloud's points in any order, and then describes it."""
 

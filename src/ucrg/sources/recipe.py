@@ -1,6 +1,5 @@
 """What is asked of training, and what it is given."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -9,7 +8,6 @@ from pydantic import Field, field_validator
 from ucrg.core.arrays import Array
 from ucrg.core.errors import require_choice
 from ucrg.core.names import class_index
-from ucrg.core.points import Points
 from ucrg.core.record import Record
 
 ModelKind = Literal["height", "geometry", "pointnet", "kpconv"]
@@ -53,11 +51,3 @@ class Recipe(TrainingOptions):
         for name, weight in self.class_weights.items():
             weights[class_index("class weights", name, classes)] = weight
         return weights
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """A training cloud: finite `points`, whose values are the recipe's fields, and their labels."""
-
-    points: Points
-    labels: Array

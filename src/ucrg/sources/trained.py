@@ -12,8 +12,8 @@ from pydantic import model_validator
 from ucrg._version import __version__
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError, needing
-from ucrg.core.points import LocalRule
 from ucrg.core.record import Record
+from ucrg.core.rule import LocalRule
 from ucrg.io.atomic import replacing, write_text
 from ucrg.io.stored import load_record
 from ucrg.sources.boosted import Boosted

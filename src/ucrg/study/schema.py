@@ -39,7 +39,7 @@ DATA_SETS: dict[str, dict[str, Any]] = {
 }
 
 
-class Clouds(Record):
+class CloudsTable(Record):
     calibration: Paths = ()
     query: Paths = ()
     training: Paths = ()
@@ -80,7 +80,7 @@ class Clouds(Record):
         return StatedUnits(self.unit, self.up)
 
 
-class Source(SourceSpec, TrainingOptions):
+class SourceTable(SourceSpec, TrainingOptions):
     """A `[sources.NAME]` table. Without `path`, `files` or `model`, it is fields of the cloud."""
 
     path: str | None = None
@@ -103,14 +103,22 @@ class Source(SourceSpec, TrainingOptions):
         return self
 
     @property
+    def spec(self) -> SourceSpec:
+        """How its files are read. A model's own predictions are fresh, and in order."""
+        if self.model:
+            checked = self.check_mapping and self.model not in MODEL_KINDS
+            return SourceSpec(classes=self.classes, check_mapping=checked, check_order=False)
+        return SourceSpec(**self.model_dump(include={*SourceSpec.model_fields}))
+
+    @property
     def recipe(self) -> Recipe:
         return Recipe(kind=self.model, **self.model_dump(include={*TrainingOptions.model_fields}))
 
 
 class StudyFile(Record):
     classes: dict[str, Codes]
-    clouds: Clouds = Clouds()
-    sources: dict[str, Source] = {}
+    clouds: CloudsTable = CloudsTable()
+    sources: dict[str, SourceTable] = {}
     fusion: FusionOptions = FusionOptions()
 
     @model_validator(mode="before")

@@ -1,28 +1,18 @@
-"""A study with its paths resolved: which clouds there are, and each source's file for each."""
+"""A study with its paths resolved: the plain inputs of each of its clouds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from ucrg.align.aligned import Aligned, SourceFile
-from ucrg.align.decoder import Decoder, infer_reading
-from ucrg.align.fitted_fields import naming_lost_columns
-from ucrg.align.layout import Layout, find_field, find_layout
-from ucrg.align.scan import Scan
-from ucrg.core.arrays import Array
-from ucrg.core.errors import UcrgError, listing
+from ucrg.align.inputs import CloudInput, LabelField, SourceInput
+from ucrg.align.spec import SourceSpec
+from ucrg.core.errors import UcrgError, suggestion
 from ucrg.core.legend import Legend
-from ucrg.core.names import find
-from ucrg.core.reading import Reading
 from ucrg.fusion.options import FusionOptions
-from ucrg.io.formats import CLOUD_SUFFIXES, open_points
-from ucrg.io.paths import AnyPath, Identity, distinct, identity, provenance_path
-from ucrg.io.stored import load_record
-from ucrg.sources.provenance import Provenance
-from ucrg.study.missing import nearest_name
+from ucrg.io.formats import CLOUD_SUFFIXES
+from ucrg.io.missing import nearest_name
+from ucrg.io.paths import AnyPath, Identity, distinct, identity
 from ucrg.study.paths import expand, read_split, resolve
 from ucrg.study.schema import StudyFile
 from ucrg.study.templates import filled
@@ -34,10 +24,16 @@ class Study:
     file: StudyFile
 
     @staticmethod
-    def open(path: AnyPath) -> "Study":
-        """Read a study file, or the ucrg.toml of a folder."""
+    def open(path: AnyPath, sources: Sequence[str] = ()) -> "Study":
+        """Read a study file, or the ucrg.toml of a folder; with only these `sources`, if any."""
         path = Path(path) / "ucrg.toml" if Path(path).is_dir() else Path(path)
-        return Study(path, StudyFile.read(path))
+        file = StudyFile.read(path)
+        if missing := [name for name in sources if name not in file.sources]:
+            raise UcrgError(
+                f"{path}: it has no source '{missing[0]}'. {suggestion(missing[0], file.sources)}"
+            )
+        kept = {name: file.sources[name] for name in sources}
+        return Study(path, file.updated(sources=kept) if kept else file)
 
     def fault(self, problem: str) -> UcrgError:
         return UcrgError(f"{self.path}: {problem}")
@@ -59,9 +55,25 @@ class Study:
         }
         return self.file.fusion.overridden(weights=self.file.fusion.weights | weights)
 
-    def clouds(self, role: str, required: bool = True) -> list[Path]:
+    def clouds(self, role: str, required: bool = True) -> list[CloudInput]:
+        return [self.cloud(path) for path in self.paths(role, required)]
+
+    def cloud(self, path: Path) -> CloudInput:
+        """Any cloud, to be read as this study says."""
+        keys, base, sources = self.file.clouds, self.path.parent, {}
+        for name, spec in self._specs.items():
+            offset_file = filled(spec.offset, path, base) if isinstance(spec.offset, str) else None
+            sources[name] = SourceInput(
+                self._source_path(name, path), spec, self.legend, offset_file
+            )
+        labels = LabelField(keys.label_field, self.legend)
+        return CloudInput(
+            path, self.legend.noise_codes, keys.units, keys.height_field, labels, sources
+        )
+
+    def paths(self, role: str, required: bool = True) -> list[Path]:
         """The "calibration", "query" or "training" clouds."""
-        found = self._clouds[role]
+        found = self._paths[role]
         for written in getattr(self.file.clouds, role) if required else ():
             path, listed = resolve(self.path.parent, written), expand(self.path.parent, written)
             if not listed:
@@ -80,7 +92,7 @@ class Study:
         return found
 
     @cached_property
-    def _clouds(self) -> dict[str, list[Path]]:
+    def _paths(self) -> dict[str, list[Path]]:
         base, clouds = self.path.parent, self.file.clouds
         split = read_split(resolve(base, clouds.split)) if clouds.split else {}
         found: dict[str, list[Path]] = {}
@@ -96,156 +108,47 @@ class Study:
                     )
         return found
 
-    def source_path(self, source: str, cloud: Path) -> Path:
+    def _source_path(self, source: str, cloud: Path) -> Path | None:
         """Where `source` keeps its prediction for `cloud`, whether or not the file exists."""
-        spec = self.file.sources[source]
-        if listed := self._listed_files[source].get(identity(cloud)):
+        table = self.file.sources[source]
+        if table.files and (listed := self._listed_files[source].get(identity(cloud))):
             return listed
-        if spec.path:
-            return filled(spec.path, cloud, self.path.parent)
-        if spec.files:
-            raise self.fault(f"sources.{source}.files has no entry for {cloud}. Add one.")
-        return cloud
+        if table.path:
+            return filled(table.path, cloud, self.path.parent)
+        return None if table.files or table.model else cloud
+
+    @cached_property
+    def _specs(self) -> dict[str, SourceSpec]:
+        return {name: table.spec for name, table in self.file.sources.items()}
 
     @cached_property
     def _listed_files(self) -> dict[str, dict[Identity, Path]]:
         base = self.path.parent
         return {
-            name: {identity(resolve(base, c)): resolve(base, f) for c, f in spec.files.items()}
-            for name, spec in self.file.sources.items()
+            name: {identity(resolve(base, c)): resolve(base, f) for c, f in table.files.items()}
+            for name, table in self.file.sources.items()
         }
 
-    def files_of(self, cloud: Path) -> Iterator[Path]:
-        """`cloud`, and every file that is read with it."""
-        yield cloud
-        for name, spec in self.file.sources.items():
-            if spec.path or not spec.files or identity(cloud) in self._listed_files[name]:
-                yield (path := self.source_path(name, cloud))
-                yield provenance_path(path)
-            if isinstance(spec.offset, str):
-                yield filled(spec.offset, cloud, self.path.parent)
-
-    def inputs(self, models: bool = True) -> Iterator[Path]:
-        """Every file that the study reads, with or without its trained `sources`."""
+    def files(self, models: bool = True) -> Iterator[Path]:
+        """Every file that the study reads, with or without its trained `models`."""
         yield self.path
         if self.file.clouds.split:
             yield resolve(self.path.parent, self.file.clouds.split)
-        yield from self._clouds["training"]
-        for cloud in (*self._clouds["calibration"], *self._clouds["query"]):
-            yield from self.files_of(cloud)
-        for spec in self.file.sources.values():
-            for written in (*spec.training, *filter(None, [spec.model] * models)):
+        yield from self._paths["training"]
+        for path in (*self._paths["calibration"], *self._paths["query"]):
+            yield from self.cloud(path).files()
+        for table in self.file.sources.values():
+            for written in (*table.training, *filter(None, [table.model] * models)):
                 yield from expand(self.path.parent, written)
 
-    def refuse_shared_files(self, clouds: Sequence[Path]) -> None:
+    def refuse_shared_files(self) -> None:
         """Two clouds cannot have one prediction, though equal point counts could hide that."""
-        for name, spec in self.file.sources.items():
+        for name, table in self.file.sources.items():
             owners: dict[Identity, Path] = {}
-            for cloud in clouds if spec.path else ():
-                path = self.source_path(name, cloud)
+            for cloud in (*self._paths["query"], *self._paths["calibration"]) if table.path else ():
+                path = self._source_path(name, cloud) or cloud
                 if path.exists() and (other := owners.setdefault(identity(path), cloud)) != cloud:
                     raise self.fault(
                         f"source '{name}' reads {path} for both {other} and {cloud}. Put {{name}}, "
                         "and where names repeat {folder}, in its path."
                     )
-
-    def provenance(self, source: str, cloud: Path) -> Provenance | None:
-        """What `ucrg predict` noted beside the source's file, if that is what made it."""
-        note = provenance_path(path := self.source_path(source, cloud))
-        if path.suffix != ".npy" or not note.exists():
-            return None
-        return load_record(Provenance, note, "Run `ucrg predict` again.")
-
-    def trained_on(self, cloud: Path) -> str | None:
-        """A source whose model learnt from `cloud`, if there is one."""
-        notes = {name: self.provenance(name, cloud) for name in self.sources}
-        return next(
-            (name for name, note in notes.items() if note and note.trained_on_this_cloud_as), None
-        )
-
-    def refuse_training_cloud(self, cloud: Path) -> None:
-        if source := self.trained_on(cloud):
-            raise UcrgError(
-                f"{cloud}: source '{source}' was trained on this cloud, so its reliability and "
-                "scores here would be inflated. Use plots that it has not seen."
-            )
-
-    def scan(self, cloud: Path) -> Scan:
-        if not cloud.exists():
-            raise UcrgError(f"{cloud}: it is missing: there is no such file. {nearest_name(cloud)}")
-        return Scan.open(cloud, self.file.clouds.units)
-
-    def label_field(self, scan: Scan) -> str | None:
-        """The field that holds `scan`'s labels. Bare "x y z label" text needs no key for it."""
-        bare = scan.file.tables.get("", ())
-        wanted = self.file.clouds.label_field
-        return (
-            bare[3] if len(bare) == 4 and not wanted.isdecimal() else find_field(scan.file, wanted)
-        )
-
-    def layouts(self, scan: Scan, readings: Mapping[str, Reading] = {}) -> dict[str, Layout]:
-        """Open each source's file for `scan`. With `readings`, a fault names lost columns."""
-        layouts = {}
-        for name in self.sources:
-            path, cloud = self.source_path(name, scan.file.path), scan.file
-            if not path.is_file():
-                raise cloud.fault(
-                    f"source '{name}' has no file {path}. Run that model on this cloud, or mend "
-                    f"the path in [sources.{name}]."
-                )
-            file = cloud if identity(path) == identity(cloud.path) else open_points(path)
-            spec, note = self.file.sources[name], self.provenance(name, cloud.path)
-            if note and note.classes != self.legend.names and not spec.classes:
-                spec = spec.updated(classes=self._by_name(name, note.classes))
-            with naming_lost_columns(file, readings.get(name)):
-                layouts[name] = find_layout(file, spec, self.legend)
-            if file is cloud and (labels := self.label_field(scan)) in layouts[name].fields:
-                raise self.fault(
-                    f"source '{name}' reads '{labels}' of the cloud itself, which is the "
-                    "reference. Give the source a path, or another label_field."
-                )
-        return layouts
-
-    def _by_name(self, source: str, classes: Sequence[str]) -> dict[str, str]:
-        """Its columns' classes. If all of them were renamed, they are taken in order."""
-        strange = [name for name in classes if not find(name, self.legend.names)]
-        if len(strange) == len(classes) == len(self.legend):
-            return {}
-        if strange:
-            raise self.fault(
-                f"source '{source}' was trained on the classes {listing(classes)}, and the study "
-                f"has no '{strange[0]}'. Say what each of its columns means with classes."
-            )
-        return {str(column): name for column, name in enumerate(classes)}
-
-    def infer_reading(self, layouts: Sequence[Mapping[str, Layout]]) -> dict[str, Reading]:
-        """How to read each source, from its `layouts` for some clouds."""
-        return {
-            name: infer_reading([own[name] for own in layouts], spec, self.legend)
-            for name, spec in self.file.sources.items()
-        }
-
-    def align(
-        self,
-        scan: Scan,
-        readings: Mapping[str, Reading],
-        layouts: Mapping[str, Layout] | None = None,
-    ) -> Aligned:
-        """`scan` with its sources, in the order of `readings`."""
-        layouts, files = layouts or self.layouts(scan, readings), {}
-        for name, reading in readings.items():
-            decoder = Decoder(layouts[name], reading, self.file.sources[name], self.legend)
-            files[name] = SourceFile(
-                decoder, self._offset(name, scan.file.path), decoder.spec.check_order
-            )
-        return Aligned(scan, files)
-
-    def _offset(self, source: str, cloud: Path) -> Array | None:
-        offset = self.file.sources[source].offset
-        if not isinstance(offset, str):
-            return None if offset is None else np.array(offset)
-        file = open_points(filled(offset, cloud, self.path.parent))
-        values = file.sample(list(file.fields)).ravel()
-        if len(values) != 3:
-            raise file.fault(f"it holds {len(values)} numbers, expected an offset: x, y and z.")
-        return values

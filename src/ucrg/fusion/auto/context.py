@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ucrg.core.arrays import NO_CLASS, Array, for_kernel
 from ucrg.core.kernels import kernel
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import Record
 from ucrg.geometry.features import NEIGHBOURHOODS, Surroundings, height_feature, shape_count
 from ucrg.geometry.pyramid import Pyramid
@@ -46,17 +46,19 @@ def feature_count(sources: int, classes: int, scales: Scales | None) -> int:
     return own + len(NEIGHBOURHOODS) * classes + 1 + shape_count(scales.shape_levels)
 
 
-def describe(pool: Pool, gated: Array, scales: Scales | None, pyramid: Pyramid | None) -> Context:
-    """The context of `pool`, whose (N, K) gate scores are `gated`, within a cloud's `pyramid`."""
-    m, k, n = len(pool.sources), pool.class_count, len(pool)
+def describe(
+    points: Points, gated: Array, scales: Scales | None, pyramid: Pyramid | None
+) -> Context:
+    """The context of `points`, whose (N, K) gate scores are `gated`, within a cloud's `pyramid`."""
+    m, k, n = len(points.sources), points.class_count, len(points)
     features = np.empty((feature_count(m, k, scales), n), np.float32)
     steps = 1 + len(NEIGHBOURHOODS) * (scales is not None)
     scores = features[: (m + steps) * k].reshape(m + steps, k, n)
-    _own_scores(pool.probabilities(), pool.votes, for_kernel(gated), scores)
-    if scales and pyramid and pool.xyz is not None and pool.height is not None:
-        around, rest = Surroundings(pyramid.around(pool.xyz)), features[(m + steps) * k :]
+    _own_scores(points.probabilities(), points.votes, for_kernel(gated), scores)
+    if scales and pyramid and points.xyz is not None and points.height is not None:
+        around, rest = Surroundings(pyramid.around(points.xyz)), features[(m + steps) * k :]
         around.shares(scores[m + 1 :])
-        rest[0] = height_feature(pool.height)
+        rest[0] = height_feature(points.height)
         around.shapes(scales.shape_levels, rest[1:])
     means = scores[m:].copy()
     scores += _FLOOR

@@ -126,7 +126,7 @@ def trust(uncertainty: Array, regional: bool) -> Array:
 
 
 def blended(own: Array, base: Array, corrected: Corrected, share: float, regional: bool) -> Array:
-    """(K, N) from the gate's `own` scores toward the smoothed `base`, and on toward the `corrected`.
+    """(K, N) from the gate's `own` scores toward the smoothed `base`, and then the `corrected`.
 
     Far from the calibration even its smoothing is a guess, so that fades too.
     """

@@ -100,8 +100,8 @@ def fit_auto(calibration: LabelledPoints, grid: Sequence[GateSetting], seed: int
         held_out=held_out,
         points=examples.real,
         best_source=source,
-        source=examples.miou(real.pool.votes[source]),
-        tuned=examples.miou(auto.gates[0].label(real.pool)),
+        source=examples.miou(real.points.votes[source]),
+        tuned=examples.miou(auto.gates[0].label(real.points)),
         smoothed=examples.miou(base.argmax(axis=0)),
         corrected=examples.miou(outcomes[best].argmax(axis=0)),
     )
@@ -120,8 +120,8 @@ def _gates(calibration: LabelledPoints, grid: Sequence[GateSetting], seed: int) 
     """The tuned gate, averaged with a soft one, which travels better, unless that clearly hurts."""
     tuned = tune(calibration, grid, seed)
     both = Auto(reliability=tuned.reliability, settings=(tuned.setting, _SOFT))
-    alone = calibration.confusion(tuned.label(calibration.pool)).miou
-    scores = both.gated(calibration.pool)
+    alone = calibration.confusion(tuned.label(calibration.points)).miou
+    scores = both.gated(calibration.points)
     labels = np.where(scores.any(axis=1), scores.argmax(axis=1), NO_CLASS).astype(np.uint8)
     if calibration.confusion(labels).miou > alone - 0.01:
         return both
@@ -129,7 +129,7 @@ def _gates(calibration: LabelledPoints, grid: Sequence[GateSetting], seed: int) 
 
 
 def _scales(calibration: LabelledPoints) -> Scales | None:
-    if (xyz := calibration.pool.xyz) is None:
+    if (xyz := calibration.points.xyz) is None:
         return None
     plots = [xyz[rows] for rows in calibration.rows_by_plot()]
     spacing = spacing_of(plots)
@@ -140,30 +140,32 @@ def _scales(calibration: LabelledPoints) -> Scales | None:
 
 def _evened(calibration: LabelledPoints, voxel: float) -> LabelledPoints:
     """With dense patches thinned, since their points would outvote the rest of a plot."""
-    assert calibration.pool.xyz is not None
+    assert calibration.points.xyz is not None
     kept = np.ones(len(calibration.labels), bool)
     for rows in calibration.rows_by_plot():
-        kept[rows] = evened(calibration.pool.xyz[rows], voxel)
+        kept[rows] = evened(calibration.points.xyz[rows], voxel)
     if kept.all() or (calibration.labels[kept] == NO_CLASS).all():
         return calibration
     return calibration.take(np.flatnonzero(kept))
 
 
 def _examples(calibration: LabelledPoints, auto: Auto, seed: int) -> _Examples:
-    pool, rng = calibration.pool, np.random.default_rng(seed)
-    gated, plots = auto.gated(pool), calibration.rows_by_plot()
+    points, rng = calibration.points, np.random.default_rng(seed)
+    gated, plots = auto.gated(points), calibration.rows_by_plot()
     labels = np.where(gated.any(axis=1), calibration.labels, NO_CLASS)
     contexts, rows, stands_for, real = [], [], [], 0
     for density, limit in list(_DENSITIES.items())[: None if auto.scales else 1]:
-        kept = rng.random(len(pool)) < density
+        kept = rng.random(len(points)) < density
         drawn, weight = draw(np.where(kept, labels, NO_CLASS), limit, rng)
         for plot in plots:
             own, pyramid = calibration.plots[drawn] == calibration.plots[plot[0]], None
-            if auto.scales and pool.xyz is not None:
+            if auto.scales and points.xyz is not None:
                 around = plot[kept[plot]]
-                pyramid = Pyramid(thin(pool.xyz[around], auto.scales.voxel, gated[around]), LEVELS)
+                pyramid = Pyramid(
+                    thin(points.xyz[around], auto.scales.voxel, gated[around]), LEVELS
+                )
             contexts.append(
-                describe(pool.take(drawn[own]), gated[drawn[own]], auto.scales, pyramid)
+                describe(points.take(drawn[own]), gated[drawn[own]], auto.scales, pyramid)
             )
             rows.append(drawn[own])
             stands_for.append(weight[own])
@@ -206,9 +208,9 @@ def _corrections(
 
 
 def _average_by_region(uncertainty: Array, examples: LabelledPoints, voxel: float) -> None:
-    assert examples.pool.xyz is not None
+    assert examples.points.xyz is not None
     for rows in examples.rows_by_plot():
-        xyz = examples.pool.xyz[rows]
+        xyz = examples.points.xyz[rows]
         uncertainty[rows] = RegionalUncertainty(xyz, uncertainty[rows], voxel).around(
             xyz, uncertainty[rows]
         )

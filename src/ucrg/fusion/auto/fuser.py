@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
-from ucrg.core.pool import Pool
+from ucrg.core.points import Points
 from ucrg.core.record import Floats, Record, expect_shape
+from ucrg.core.rule import Decider
 from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
 from ucrg.fusion.auto.correction import (
     Corrected,
@@ -21,7 +22,7 @@ from ucrg.fusion.auto.correction import (
     is_unfamiliar,
     with_crowding,
 )
-from ucrg.fusion.fuser import Decider, Fuser
+from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.gate import Gate, GateSetting
 from ucrg.geometry.cells import cell_keys
 from ucrg.geometry.features import NEIGHBOURHOODS
@@ -92,49 +93,50 @@ class Auto(Fuser):
     def voxel(self) -> float | None:
         return self.scales.voxel if self.scales else None
 
-    def gated(self, pool: Pool) -> Array:
+    def gated(self, points: Points) -> Array:
         """(N, K) the gates' mean scores."""
-        first, *others = (gate.decide(pool).scores for gate in self.gates)
+        first, *others = (gate.decide(points).scores for gate in self.gates)
         return sum(others, first) / np.float32(len(self.gates))
 
-    def decide(self, pool: Pool) -> Decision:
-        return self.prepare([pool])(pool)
+    def decide(self, points: Points) -> Decision:
+        return self.prepare([points])(points)
 
-    def prepare(self, pools: Iterable[Pool]) -> Decider:
+    def prepare(self, batches: Iterable[Points]) -> Decider:
         if self.scales is None:
             return partial(self._decide, None, None)
-        everywhere, probed = self._sites(pools, self.scales.voxel)
+        everywhere, probed = self._sites(batches, self.scales.voxel)
         pyramid = Pyramid(everywhere, LEVELS)
         if self.correction is None:
             return partial(self._decide, pyramid, None)
         by_region = self._uncertainty_by_region(probed, pyramid, self.scales, self.correction)
         return partial(self._decide, pyramid, by_region)
 
-    def _sites(self, pools: Iterable[Pool], voxel: float) -> tuple[VoxelMeans, VoxelMeans]:
+    def _sites(self, batches: Iterable[Points], voxel: float) -> tuple[VoxelMeans, VoxelMeans]:
         """The gate's scores in every voxel; and in those probed, the sources' and the height."""
         m, k = self.reliability.by_class.shape
         everywhere, probed = VoxelSums(voxel, k), VoxelSums(voxel, m * k + 1)
-        for pool in (batch.located() for whole in pools for batch in whole.batches(_BATCH)):
-            assert pool.xyz is not None and pool.height is not None
-            everywhere.add(pool.xyz, self.gated(pool))
+        for points in (batch.located() for whole in batches for batch in whole.batches(_BATCH)):
+            xyz, height = points.coordinates, points.height
+            assert height is not None
+            everywhere.add(xyz, self.gated(points))
             if self.correction:
-                rows = np.flatnonzero(_is_probed(cell_keys(pool.xyz, voxel)))
-                q = pool.take(rows).probabilities().reshape(len(rows), m * k)
-                heights = np.nan_to_num(pool.height[rows], posinf=0, neginf=0)
-                probed.add(pool.xyz[rows], np.column_stack([q, heights]))
+                rows = np.flatnonzero(_is_probed(cell_keys(xyz, voxel)))
+                q = points.take(rows).probabilities().reshape(len(rows), m * k)
+                heights = np.nan_to_num(height[rows], posinf=0, neginf=0)
+                probed.add(xyz[rows], np.column_stack([q, heights]))
         return everywhere.means(), probed.means()
 
     def _uncertainty_by_region(
         self, probed: VoxelMeans, pyramid: Pyramid, scales: Scales, correction: Correction
     ) -> RegionalUncertainty:
-        def uncertainty(block: Pool) -> Array:
+        def uncertainty(block: Points) -> Array:
             context = describe(block, self.gated(block), scales, pyramid)
             base = context.smoothed(self.smoothing)
             return correction.corrected(context.features, base, distance=True).uncertainty
 
         m = len(self.reliability.by_class)
         scores = tuple(np.hsplit(probed.values[:, :-1], m))
-        probes = Pool(("",) * m, scores, probed.xyz, probed.values[:, -1])
+        probes = Points(tuple(map(str, range(m))), scores, probed.xyz, probed.values[:, -1])
         by_region = np.concatenate(
             [np.empty((0, 3)), *map_threads(uncertainty, probes.batches(_BLOCK))]
         )
@@ -158,14 +160,14 @@ class Auto(Fuser):
         return scores, is_unfamiliar(uncertainty, regional, self.usual_noise)
 
     def _decide(
-        self, pyramid: Pyramid | None, by_region: RegionalUncertainty | None, pool: Pool
+        self, pyramid: Pyramid | None, by_region: RegionalUncertainty | None, points: Points
     ) -> Decision:
-        n, k = len(pool), pool.class_count
+        n, k = len(points), points.class_count
         labels, unfamiliar = np.empty(n, np.uint8), np.zeros(n, bool)
         confidence, shares = np.empty(n, np.float32), np.empty((n, k), np.float32)
 
         def decide(rows: Array, in_context: bool) -> None:
-            block = pool.take(rows)
+            block = points.take(rows)
             gated = self.gated(block)
             scores, has_vote = gated.T, np.einsum("nk->n", gated) > 0
             if in_context:
@@ -176,8 +178,8 @@ class Auto(Fuser):
             confidence[rows], shares[rows] = sharp.max(axis=0), sharp.T
 
         order = np.arange(n)
-        if self.scales and pool.xyz is not None:
-            order, placed = spatial_order(pool.xyz, self.scales.voxel), has_position(pool.xyz)
+        if self.scales and points.xyz is not None:
+            order, placed = spatial_order(points.xyz, self.scales.voxel), has_position(points.xyz)
             if not placed.all():
                 decide(np.flatnonzero(~placed), in_context=False)
                 order = order[placed[order]]

@@ -20,17 +20,19 @@ def max_calibration_points(sources: int, classes: int) -> int:
 
 def bounded(calibration: LabelledPoints) -> LabelledPoints:
     """About `max_calibration_points` at most, shared among the plots by their sizes."""
-    pool = calibration.pool
-    share = max_calibration_points(len(pool.sources), pool.class_count) / len(pool)
+    points = calibration.points
+    share = max_calibration_points(len(points.sources), points.class_count) / len(points)
     if share > 0.8:
         return calibration
-    if pool.xyz is None:
+    if points.xyz is None:
         return calibration.take(np.flatnonzero(calibration.sample(share, seed=0)))
     kept = []
     for rows in calibration.rows_by_plot():
         some = every_nth(rows, SAMPLED)
-        blocks = Blocks(pool.xyz[some], calibration.labels[some], len(rows), int(share * len(rows)))
-        kept += [part[blocks.rows(pool.xyz[part])] for part in in_blocks(rows, 1_000_000)]
+        blocks = Blocks(
+            points.xyz[some], calibration.labels[some], len(rows), int(share * len(rows))
+        )
+        kept += [part[blocks.rows(points.xyz[part])] for part in in_blocks(rows, 1_000_000)]
     return calibration.take(np.concatenate(kept))
 
 
@@ -44,7 +46,7 @@ def folds(calibration: LabelledPoints) -> tuple[Array, Literal["plots", "blocks"
             fold_of[plot] = loads.argmin()
             loads[fold_of[plot]] += sizes[plot]
         return fold_of[calibration.plots], "plots"
-    if (xyz := calibration.pool.xyz) is None:
+    if (xyz := calibration.points.xyz) is None:
         return np.arange(len(labelled)) * _BLOCKS // len(labelled) % FOLDS, "points"
     some = every_nth(xyz[labelled], SAMPLED)
     return Regions(some, len(some) / _BLOCKS).of(xyz) % FOLDS, "blocks"

@@ -1,14 +1,16 @@
 """A trained network as a rule over clouds: overlapping spheres vote on each voxel."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from ucrg.core.arrays import Array
+from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError
 from ucrg.core.points import Points
+from ucrg.core.rule import Decider
 from ucrg.sources.network_form import NetworkForm
 from ucrg.sources.networks.base import Segmenter, best_device
 from ucrg.sources.networks.kpconv import KPConv
@@ -53,13 +55,15 @@ class NetworkRule:
     def reach(self) -> float:
         return (2 * self.network.radius + 2) * self.form.voxel
 
-    def prepare(self, pieces: Iterable[Points]) -> Callable[[Points], Array]:
+    def prepare(self, pieces: Iterable[Points]) -> Decider:
         form = self.form
         cloud = Subsample(pieces, form.voxel, form.field_count)
         inputs, votes = form.inputs(cloud.points), np.zeros((len(cloud.points) + 1, form.classes))
-        spheres = Spheres(cloud.points.xyz, self.network.radius * form.voxel)
+        spheres = Spheres(cloud.points.coordinates, self.network.radius * form.voxel)
         for group in _groups(spheres.covering()):
-            offsets = [(cloud.points.xyz[rows] - centre) / form.voxel for centre, rows in group]
+            offsets = [
+                (cloud.points.coordinates[rows] - centre) / form.voxel for centre, rows in group
+            ]
             batch = SphereBatch.of(offsets, [inputs[rows] for _, rows in group])
             with torch.inference_mode():
                 probabilities = self.network(batch).softmax(dim=1).cpu().numpy()
@@ -69,7 +73,9 @@ class NetworkRule:
             )
             np.add.at(votes, np.concatenate([rows for _, rows in group]), weight * probabilities)
         votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
-        return lambda points: votes[cloud.voxel_of(points.xyz)].astype(np.float32)
+        return lambda points: Decision.of_scores(
+            votes[cloud.voxel_of(points.coordinates)].astype(np.float32)
+        )
 
 
 def _groups(spheres: Iterable[tuple[Array, Array]]) -> Iterator[list[tuple[Array, Array]]]:

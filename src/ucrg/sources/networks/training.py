@@ -8,12 +8,13 @@ import numpy as np
 import torch
 
 from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.labelled import LabelledPoints
 from ucrg.geometry.spacing import spacing_of
 from ucrg.sources.network_form import NetworkForm
 from ucrg.sources.networks.base import Segmenter
 from ucrg.sources.networks.predictor import build, load_weights
 from ucrg.sources.networks.spheres import SphereBatch, Spheres, augmented
-from ucrg.sources.recipe import Labelled, Recipe
+from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample
 
 STEPS = 2000
@@ -30,14 +31,14 @@ class Checkpoints(Protocol):
 class _TrainingBatches:
     """Batches of augmented spheres, centred more often on rare classes."""
 
-    def __init__(self, clouds: Sequence[Labelled], form: NetworkForm, radius: float) -> None:
+    def __init__(self, clouds: Sequence[LabelledPoints], form: NetworkForm, radius: float) -> None:
         self._form, self._clouds = form, []
         for cloud in clouds:
             thinned = Subsample([cloud.points], form.voxel, form.field_count)
             labels = np.full(len(thinned.points), NO_CLASS, np.uint8)
             known = cloud.labels != NO_CLASS
-            labels[thinned.voxel_of(cloud.points.xyz[known])] = cloud.labels[known]
-            xyz = thinned.points.xyz
+            labels[thinned.voxel_of(cloud.points.coordinates[known])] = cloud.labels[known]
+            xyz = thinned.points.coordinates
             self._clouds.append(
                 (xyz, form.inputs(thinned.points), labels, Spheres(xyz, radius * form.voxel))
             )
@@ -65,7 +66,7 @@ class _TrainingBatches:
 
 
 def train_segmenter(
-    clouds: Sequence[Labelled],
+    clouds: Sequence[LabelledPoints],
     class_weights: Array,
     recipe: Recipe,
     checkpoints: Checkpoints,
@@ -74,7 +75,7 @@ def train_segmenter(
     form = NetworkForm(
         architecture=recipe.kind,
         classes=len(class_weights),
-        voxel=spacing_of(cloud.points.xyz for cloud in clouds),
+        voxel=spacing_of(cloud.points.coordinates for cloud in clouds),
         needs_height=recipe.uses_height,
         field_count=len(recipe.fields),
         **NetworkForm.scaling([cloud.points for cloud in clouds], recipe.uses_height),

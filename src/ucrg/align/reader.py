@@ -1,0 +1,79 @@
+"""Reading a cloud as batches of points, with whatever columns a job needs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ucrg.align.aligned import Aligned, Watcher
+from ucrg.align.inputs import CloudInput
+from ucrg.align.layout import field_named, find_field
+from ucrg.align.noise import Noise
+from ucrg.align.opening import open_sources
+from ucrg.align.reference import Reference
+from ucrg.core.alignment import AlignedCloud
+from ucrg.core.arrays import Array
+from ucrg.core.points import Points
+from ucrg.core.reading import Reading
+from ucrg.geometry.heights import usable_heights
+from ucrg.io.base import CHUNK, Chunk
+
+
+class CloudReader:
+    """Making one checks all that the headers can show; `batches` then reads the points.
+
+    Args:
+        readings: How to read each source whose scores are wanted.
+        coordinates: Whether the batches need `xyz`. Noise has NaN there.
+        height: Whether they need `height`. It is NaN where it is still to be computed.
+        fields: The cloud's own fields that they need.
+    """
+
+    def __init__(
+        self,
+        cloud: CloudInput,
+        readings: Mapping[str, Reading],
+        coordinates: bool = False,
+        height: bool = False,
+        fields: Sequence[str] = (),
+    ) -> None:
+        self.cloud, self.scan, self.height = cloud, cloud.scan(), height
+        self.noise = Noise(file := self.scan.file, cloud.noise_codes)
+        self.aligned = Aligned(self.scan, open_sources(cloud, self.scan, readings))
+        self.fields = {name: field_named(file, name, "the model's input") for name in fields}
+        self._coordinates = coordinates or height
+        self._height_field = cloud.height_field and find_field(file, cloud.height_field)
+
+    @property
+    def lacks_height_field(self) -> bool:
+        return bool(self.height and self.cloud.height_field and not self._height_field)
+
+    @property
+    def record(self) -> AlignedCloud:
+        """How each source was matched, once `batches` has run to its end."""
+        path, count = str(self.cloud.path), self.scan.file.count
+        return AlignedCloud(cloud=path, points=count, sources=self.aligned.alignments)
+
+    @cached_property
+    def reference(self) -> Reference:
+        assert self.cloud.label_field is not None
+        return Reference(self.scan.file, self.cloud.label_field, self.noise)
+
+    def batches(
+        self, size: int = CHUNK, watcher: Watcher | None = None
+    ) -> Iterator[tuple[Chunk, Points]]:
+        for chunk, points in self.aligned.batches(size, self._coordinates, watcher):
+            if not self._coordinates:
+                yield chunk, points
+                continue
+            xyz = self.noise.hide(chunk, points.coordinates)
+            height = self._stated_height(chunk) if self.height else None
+            values = chunk.matrix([*self.fields.values()], np.float32)
+            fields = zip(self.fields, np.nan_to_num(values.T, posinf=0, neginf=0), strict=True)
+            yield chunk, replace(points, xyz=xyz, height=height, fields=dict(fields))
+
+    def _stated_height(self, chunk: Chunk) -> Array:
+        if not self._height_field:
+            return np.full(len(chunk), np.nan, np.float32)
+        return usable_heights(chunk.column(self._height_field) * self.scan.units.vertical)

@@ -1,0 +1,62 @@
+"""Fitting a model on a study's calibration plots. Nothing of its query clouds is opened."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ucrg.core.alignment import AlignedCloud
+from ucrg.core.arrays import NO_CLASS
+from ucrg.core.errors import UcrgError
+from ucrg.core.labelled import LabelledPoints
+from ucrg.fusion.auto.sampling import max_calibration_points
+from ucrg.fusion.methods import check_options, fit_fusion
+from ucrg.fusion.options import FusionOptions
+from ucrg.io.paths import AnyPath
+from ucrg.jobs.calibrating import read_labelled_clouds
+from ucrg.jobs.made_sources import SourceMaker
+from ucrg.model.model import Model, load
+from ucrg.study.study import Study
+
+
+def fit_and_save(
+    maker: SourceMaker, options: FusionOptions, path: Path
+) -> tuple[Model, Sequence[AlignedCloud]]:
+    """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
+    study, legend, progress = maker.study, maker.study.legend, maker.progress
+    check_options(options, study.sources, legend.names)
+    clouds = study.clouds("calibration")
+    study.refuse_shared_files()
+    maker.train()
+    limit = max_calibration_points(len(study.sources), len(legend))
+    read = read_labelled_clouds(
+        maker.with_predictions(clouds, "calibration"),
+        progress,
+        needs_distances=options.uses_geometry,
+        max_points=limit if options.chosen_method == "auto" else None,
+    )
+    calibration, readings, records = LabelledPoints.join(read.labelled), read.readings, read.records
+    del read  # Its arrays have been copied.
+    if (calibration.labels == NO_CLASS).all():
+        raise study.fault(
+            "its calibration clouds have no labelled point. Check label_field and ignore."
+        )
+    progress.calibrated(readings, records)
+    progress.begin(f"Fitting {options.chosen_method}")
+    model = Model(
+        sources=readings,
+        classes=legend.names,
+        codes=tuple(legend.classes.values()),
+        trained_sources=maker.checksums(),
+        fusion=fit_fusion(calibration, legend.names, options),
+    )
+    with maker.folder.writing(path) as draft:
+        model.save(draft)
+        maker.publish()
+    return model, records
+
+
+def load_for(study: Study, model: AnyPath) -> Model:
+    """The saved `model`, if it suits `study`, with the study's names for its classes."""
+    loaded = load(model)
+    if mismatch := loaded.mismatch(study.sources, study.legend):
+        raise UcrgError(f"{model}: it was fitted with {mismatch}. Fit it again on this study.")
+    return loaded.updated(classes=study.legend.names)

@@ -1,0 +1,78 @@
+"""Reading labelled clouds into memory, for training and for calibration alike."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ucrg.align.inputs import CloudInput
+from ucrg.align.layout import field_named, find_field
+from ucrg.align.reader import CloudReader
+from ucrg.core.arrays import Array
+from ucrg.core.labelled import LabelledPoints
+from ucrg.core.points import Points
+from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.heights import with_height
+from ucrg.geometry.regions import SAMPLED
+from ucrg.geometry.terrain import Terrain
+from ucrg.io.base import Chunk
+
+
+def share_to_keep(total: int, max_points: int | None) -> float:
+    """A cloud that is hardly over the limit is kept whole."""
+    return max_points / total if max_points and total * 0.8 > max_points else 1.0
+
+
+def require_height_field(clouds: Sequence[CloudInput]) -> None:
+    """A height field that none of the labelled clouds has is taken for a slip of the pen."""
+    if name := clouds[0].height_field:
+        files = [cloud.scan().file for cloud in clouds]
+        if not any(find_field(file, name) for file in files):
+            field_named(files[0], name, "height_field")
+
+
+def read_labelled(
+    reader: CloudReader,
+    share: float,
+    on_batch: Callable[[Points], None],
+    check: Callable[[Mapping[str, Array], Array], None] | None = None,
+) -> LabelledPoints:
+    """About `share` of a cloud, without its noise.
+
+    Args:
+        on_batch: Is shown every point, whether or not it is kept.
+        check: Is shown each batch's sources as they were written, with its labels.
+    """
+    if not reader.scan.file.count:
+        raise reader.scan.file.fault("it has no points. Take it out of the study.")
+    blocks = _plan_blocks(reader, share) if share < 1 else None
+    terrain, parts = Terrain(), []
+    labels: list[Array] = []
+
+    def watch(chunk: Chunk, values: Mapping[str, Array]) -> Array | None:
+        labels.append(reader.reference.labels(chunk))
+        if check:
+            check(values, labels[-1])
+        return labels[-1] if check else None
+
+    for chunk, points in reader.batches(watcher=watch):
+        on_batch(points)
+        if reader.height:
+            terrain.add(points.coordinates)
+        rows = blocks.rows(points.coordinates) if blocks else np.arange(len(chunk))
+        rows = rows[~reader.noise.mask(chunk)[rows]]
+        parts.append(points if len(rows) == len(points) else points.take(rows))
+        labels[-1] = labels[-1][rows]
+    reader.reference.require_known_codes()
+    points = Points.join(parts)
+    points = with_height(points, lambda: terrain) if reader.height else points
+    return LabelledPoints.of_plot(points, np.concatenate(labels))
+
+
+def _plan_blocks(reader: CloudReader, share: float) -> Blocks:
+    """Blocks that hold about `share` of a labelled cloud, from one pass over it."""
+    scan, count = reader.scan, reader.scan.file.count
+    step, xyz, labels = count // SAMPLED + 1, [], []
+    for chunk in scan.file.chunks():
+        xyz.append(scan.xyz_at(chunk, np.arange(0, len(chunk), step)))
+        labels.append(reader.reference.labels(chunk)[::step].copy())
+    return Blocks(np.concatenate(xyz), np.concatenate(labels), count, int(share * count))

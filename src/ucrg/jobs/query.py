@@ -1,0 +1,47 @@
+"""Labelling all of a study's query clouds, as `run` and `apply` both do."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ucrg.core.preview import Preview
+from ucrg.engine.outputs import write_outputs
+from ucrg.engine.survey import Survey
+from ucrg.evaluate.evaluation import Evaluation
+from ucrg.evaluate.summary import Summary
+from ucrg.io.paths import output_paths
+from ucrg.jobs.fusing import Fusing
+from ucrg.jobs.made_sources import SourceMaker
+from ucrg.jobs.output import Output
+from ucrg.study.study import Study
+
+
+def query_outputs(study: Study, root: Path, output: Output) -> dict[Path, Path]:
+    """Each query cloud's output."""
+    clouds = study.paths("query")
+    study.refuse_shared_files()
+    return output_paths(clouds, root, output.suffix)
+
+
+def label_query(
+    job: Fusing, maker: SourceMaker, outputs: Mapping[Path, Path], settings: Mapping[str, Any]
+) -> tuple[Summary, list[Preview]]:
+    """Write the `outputs`. The summary records the job's `settings`."""
+    study, folder = maker.study, maker.folder
+    clouds = maker.with_predictions(study.clouds("query"), "query", required=False)
+    tiled = study.file.clouds.tiled
+    with Survey(job, clouds, folder.scratch, tiled, maker.placement, maker.progress) as survey:
+        outcome = write_outputs(survey, "Labelling", Fusing.write, outputs, folder)
+        drawn = {Path(r.cloud): r.preview for r in outcome.clouds if Path(r.cloud) in job.previewed}
+        if kept := {cloud: Fusing.preview for cloud, own in drawn.items() if own is None}:
+            drawn |= survey.map("Sampling for the report", kept)
+    scored = [cloud.scores for cloud in outcome.clouds if cloud.scores]
+    written = {key: value for key, value in vars(job.output).items() if key != "chunk_size"}
+    summary = Summary(
+        **dict(outcome),
+        settings={"study": str(study.path), **settings, "output": written},
+        readings=job.model.sources,
+        model=job.model.explain(),
+        scores=Evaluation.pooled(scored) if scored else None,
+    )
+    return summary, [*filter(None, drawn.values())]
