@@ -7,7 +7,7 @@ import numpy as np
 from ucrg.core.confusion import Confusion
 from ucrg.core.metrics import ConfidenceBins
 from ucrg.evaluate.protocols import Episode, leave_one_plot
-from ucrg.fusion.methods import fit_fusion
+from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.heights import with_height
 

@@ -10,8 +10,9 @@ import ucrg
 from ucrg.core.confusion import Confusion
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
-from ucrg.fusion.gate import Gate, GateSetting
+from ucrg.fusion.gate import Gate
 from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import Grid, mean_regret, tune
 from ucrg.fusion.weighted import sweep
 

@@ -9,7 +9,7 @@ from support import POOLS, SHARED, command, needs_data, real_pool, summary_of
 
 from benchmarks.episodes import VARIANTS, gains
 from ucrg.evaluate.protocols import leave_one_plot
-from ucrg.fusion.methods import fit_fusion
+from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
 
 pytestmark = needs_data

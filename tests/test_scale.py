@@ -75,7 +75,7 @@ def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretc
 
 def test_a_large_calibration_is_read_in_blocks(study, tmp_path, monkeypatch):
     save_plot(tmp_path, "cal", strip(12))
-    monkeypatch.setattr("ucrg.jobs.fitting.max_calibration_points", lambda *_: 15_000)
+    monkeypatch.setattr("ucrg.fusion.auto.sampling._MAX_POINTS", 15_000)
     summary = ucrg.run(study, tmp_path / "out", report=False)
     assert 5000 < sum(summary.model.labelled_points.values()) < 20_000
     assert summary.scores.fusion.miou > summary.scores.sources[summary.scores.best_source].miou + 10

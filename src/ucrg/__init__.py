@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ucrg.core.errors import UcrgError as UcrgError
     from ucrg.core.progress import Progress as Progress
     from ucrg.evaluate.summary import CloudsFailedError as CloudsFailedError
-    from ucrg.fusion.options import METHODS as METHODS
+    from ucrg.fusion.methods import METHODS as METHODS
     from ucrg.model.fit import fit as fit
     from ucrg.model.model import Model as Model
     from ucrg.model.model import load as load
@@ -35,7 +35,7 @@ _HOME_OF = {
     "UcrgError": "core.errors",
     "Progress": "core.progress",
     "CloudsFailedError": "evaluate.summary",
-    "METHODS": "fusion.options",
+    "METHODS": "fusion.methods",
     "fit": "model.fit",
     "Model": "model.model",
     "load": "model.model",

@@ -57,7 +57,7 @@ def job_arguments(context: Context) -> dict[str, Any]:
     if given.get("pair", "random") != "random":
         given["pair"] = listed([given["pair"]])
     if setting := given.pop("setting", None):
-        from ucrg.fusion.gate import GateSetting
+        from ucrg.fusion.setting import GateSetting
         from ucrg.io.stored import load_record
 
         remedy = "Use a file that `ucrg select` wrote."

@@ -16,8 +16,8 @@ from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.core.table import Table
 from ucrg.evaluate.comparison import Comparison
-from ucrg.evaluate.explain import Explanation
 from ucrg.evaluate.summary import Outcome, Summary
+from ucrg.fusion.explanation import Explanation
 from ucrg.report import tables
 from ucrg.report.verdict import Verdict, comparison_verdict, folder_notes, run_verdict
 

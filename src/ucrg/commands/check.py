@@ -48,7 +48,7 @@ def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
     progress.begin("Checking", sum(map(len, clouds.values())) * (1 + len(opened.sources)))
     for role, listed in clouds.items():
         for cloud in listed:
-            checker.cloud(cloud, role, opened.options.uses_geometry)
+            checker.cloud(cloud, role, opened.options.needs_distances)
     for name, table in opened.file.sources.items():
         if table.model:
             checker.rows["Sources"].append((name, f"made by the model {table.model}", None))

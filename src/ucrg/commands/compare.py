@@ -12,8 +12,9 @@ from ucrg.evaluate.comparison import MAIN_TABLES, Comparison, MainTables, fit_me
 from ucrg.evaluate.experiments import EXPERIMENT_TABLES, EXPERIMENTS, Experiments
 from ucrg.evaluate.protocols import EvaluationProtocol
 from ucrg.evaluate.protocols import select_shared as least_regret
-from ucrg.fusion.gate import GateSetting
-from ucrg.fusion.options import METHODS, FusionOptions
+from ucrg.fusion.methods import METHODS
+from ucrg.fusion.options import FusionOptions
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import Grid
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.episodes import read_protocol, study_names, trained_maker
@@ -54,8 +55,9 @@ def compare(
     """
     opened, root = [Study.open(study, sources) for study in studies], Path(out)
     methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
-    for method in methods:
-        FusionOptions.checked(method=method.removesuffix("+refiner"))
+    needs_distances = "pairs" in experiments or "all" in experiments
+    for name, plus, _ in (method.partition("+refiner") for method in methods):
+        needs_distances |= FusionOptions.checked(method=name, refine=bool(plus)).needs_distances
     wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))
     for name in wanted:
         require_choice("experiment", name, EXPERIMENTS)
@@ -63,9 +65,6 @@ def compare(
         raise UcrgError("a comparison needs a study and a method.")
 
     chosen, names = opened[0].options.overridden(**options), study_names(opened)
-    needs_distances = "pairs" in wanted or any(
-        m == "auto" or m.endswith("+refiner") for m in methods
-    )
     tables = [*MAIN_TABLES, *(table for name in wanted for table in EXPERIMENT_TABLES[name])]
     results, page = root / "comparison.json", root / "report.html"
     made = []

@@ -71,7 +71,7 @@ def run(
         previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
         job = Fusing(model, opened.legend, output, opened.file.clouds.score_query, previewed)
         settings = opened.file.model_dump(mode="json") | {
-            "fusion": chosen.overridden(method=chosen.chosen_method).model_dump(mode="json")
+            "fusion": chosen.overridden(method=chosen.method_name).model_dump(mode="json")
         }
         summary, previews = label_query(job, maker, outputs, settings)
         older = folder.older_files([*written, *opened.files()])

@@ -8,8 +8,8 @@ from ucrg.core.labelled import LabelledPoints
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import output_file
 from ucrg.evaluate.protocols import select_shared
-from ucrg.fusion.gate import GateSetting
 from ucrg.fusion.options import FusionOptions
+from ucrg.fusion.setting import GateSetting
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.calibrating import read_labelled_clouds
 from ucrg.jobs.episodes import study_names, trained_maker

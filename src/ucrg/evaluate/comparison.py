@@ -11,12 +11,12 @@ from ucrg.core.alignment import AlignedCloud
 from ucrg.core.metrics import NO_REFERENCE, Metrics
 from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
-from ucrg.evaluate.explain import Explanation, explain
 from ucrg.evaluate.protocols import Episode, EvaluationProtocol, MiouByEpisode, miou_columns
 from ucrg.evaluate.statistics import mean, sign_flip_p, spearman, t_interval
-from ucrg.fusion.gate import GateSetting
-from ucrg.fusion.methods import Fusion, fit_fusion
+from ucrg.fusion.explanation import Explanation
+from ucrg.fusion.fusion import Fusion, fit_fusion
 from ucrg.fusion.options import FusionOptions
+from ucrg.fusion.setting import GateSetting
 
 MAIN_TABLES = ("sources", "methods", "episodes", "classes", "paired", "settings", "diagnostics")
 ORACLE, CLASS_ORACLE = "best source (query oracle)", "best source per class (query oracle)"
@@ -68,7 +68,7 @@ def run_episode(
     for method in methods:
         fusion = fit_method(protocol, episode, method, shared)
         scores[method] = Metrics.of(episode.confusion(fusion.label), classes, labelled)
-        models[method] = explain(fusion, protocol.sources, classes)
+        models[method] = fusion.explain(protocol.sources, classes)
     alone = zip(protocol.sources, episode.sources, strict=True)
     return EpisodeResult(
         study=protocol.name,

@@ -17,10 +17,11 @@ from ucrg.evaluate.protocols import (
     select_shared,
 )
 from ucrg.evaluate.statistics import deviation, mean, spearman
-from ucrg.fusion.gate import Gate, GateSetting
-from ucrg.fusion.methods import Fusion
+from ucrg.fusion.fusion import Fusion
+from ucrg.fusion.gate import Gate
 from ucrg.fusion.refiner import confusion_rates, fit_refiner
 from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.temperature import FLOOR, fit_temperatures, tempered
 from ucrg.fusion.tuning import Grid, tune
 

@@ -11,9 +11,10 @@ from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
-from ucrg.fusion.gate import Gate, GateSetting
+from ucrg.fusion.gate import Gate
 from ucrg.fusion.options import FusionOptions
 from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import internal_scores, mean_regret
 from ucrg.fusion.weighted import WeightedFuser, sweep
 

@@ -11,7 +11,7 @@ from ucrg.core.preview import Preview
 from ucrg.core.reading import Reading
 from ucrg.core.record import Record
 from ucrg.evaluate.evaluation import Evaluation
-from ucrg.evaluate.explain import Explanation
+from ucrg.fusion.explanation import Explanation
 
 UNFAMILIAR = 0.25
 """A cloud is called unlike the calibration when this share of its points is."""

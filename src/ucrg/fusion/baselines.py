@@ -1,5 +1,6 @@
 """The weight tables that the paper compares the gate with (Table 3)."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -28,9 +29,10 @@ class WeightTable(WeightedFuser):
         return self
 
     @staticmethod
-    def by_source(reliability: Reliability, weights: Array) -> "WeightTable":
-        """One of the (M,) `weights` for all of a source's classes."""
-        table = np.broadcast_to(weights[:, None], reliability.by_class.shape)
+    def by_source(calibration: LabelledPoints, weights: Sequence[float]) -> "WeightTable":
+        """One of the M `weights` for all of a source's classes."""
+        reliability = Reliability.measure(calibration)
+        table = np.broadcast_to(np.array(weights)[:, None], reliability.by_class.shape)
         return WeightTable(reliability=reliability, table=table)
 
     def weights_among(self, present: Array) -> Array:
@@ -53,10 +55,11 @@ class Selection(WeightedFuser):
         return winner_takes_all(np.where(present[:, :, None], self.mixed_reliability, -1.0))
 
 
-def fit_classwise(calibration: LabelledPoints, reliability: Reliability) -> WeightTable:
+def fit_classwise(calibration: LabelledPoints) -> WeightTable:
     """Simplex weights per class that minimise the NLL of the normalised fused scores."""
     from scipy.optimize import minimize
 
+    reliability = Reliability.measure(calibration)
     shape = reliability.by_class.shape
     objective = FusedLoss(calibration)
 

@@ -1,36 +1,17 @@
 """The unified class-wise reliability gate (section 3.3)."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from ucrg.core.arrays import Array
-from ucrg.core.record import Record
-from ucrg.fusion.reliability import SHRINKAGE
+from ucrg.fusion.explanation import Account
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.weighted import WeightedFuser
 
 _ROUNDING = 1e-12  # A gap of 0.7 − 0.6 reaches γ = 0.1, though not in floating point.
-
-
-class GateSetting(Record):
-    """The gate's parameters Θ (Eq. 26) and λ. The defaults are the paper's shared setting."""
-
-    temperature: float = Field(0.01, gt=0)
-    """τ: the lower, the more weight goes to the most reliable source."""
-    global_share: float = Field(0.0, ge=0, le=1)
-    """β: how much a source's global reliability counts against its class-wise one."""
-    gap_threshold: float = Field(0.02, ge=0)
-    """γ: the lead at which a source takes a class alone; 0 turns that off."""
-    shrinkage: float = Field(SHRINKAGE, ge=0)
-    """λ: a class with this many labels gets half its own reliability and half the global one."""
-
-    @property
-    def triple(self) -> tuple[float, float, float]:
-        return self.temperature, self.global_share, self.gap_threshold
-
-    def __str__(self) -> str:
-        return "τ = {:g}, β = {:g}, γ = {:g}".format(*self.triple)
 
 
 class Gate(WeightedFuser):
@@ -54,6 +35,9 @@ class Gate(WeightedFuser):
     def hard(self) -> Array:
         """(K,) whether each class is taken from one source alone."""
         return self._is_decisive(self.mixed_reliability[None])[0]
+
+    def explain(self, sources: Sequence[str]) -> Account:
+        return replace(super().explain(sources), setting=self.setting, hard=self.hard)
 
     def _is_decisive(self, u: Array) -> Array:
         ranked, threshold = np.sort(u, axis=1), self.setting.gap_threshold

@@ -1,5 +1,6 @@
 """KNORA-Eliminate: at each point, trust the sources that were right on the most similar ones."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -12,6 +13,7 @@ from ucrg.core.kernels import kernel
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
+from ucrg.fusion.explanation import Account
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.reliability import Reliability
 from ucrg.geometry.exhaustive import Exhaustive
@@ -24,6 +26,7 @@ _MOST_TREE_AXES = 10  # That hold 90% of the variance. With more, a tree visits 
 class Knora(Fuser):
     """Keeps every calibration point: its (N, M × K) `points`, and (N, M) which were `correct`."""
 
+    reliability: Reliability
     kind: Literal["knora"] = "knora"
     points: PackedFloats
     correct: PackedBytes
@@ -36,11 +39,19 @@ class Knora(Fuser):
         return self
 
     @staticmethod
-    def fit(calibration: LabelledPoints, reliability: Reliability) -> "Knora":
+    def fit(calibration: LabelledPoints) -> "Knora":
+        reliability = Reliability.measure(calibration)
         labelled = calibration.labelled()
         points = labelled.points.probabilities().reshape(len(labelled.labels), -1)
         correct = (labelled.points.votes == labelled.labels).T
         return Knora(reliability=reliability, points=points, correct=correct)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.reliability.by_class.shape
+
+    def explain(self, sources: Sequence[str]) -> Account:
+        return Account(self.reliability)
 
     @cached_property
     def _search(self) -> tuple[Array, KDTree | Exhaustive]:

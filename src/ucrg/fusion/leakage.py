@@ -27,6 +27,14 @@ def suspected_sources(calibration: LabelledPoints) -> list[int]:
     return np.flatnonzero(suspected).tolist()
 
 
+def leakage_warning(source: str) -> str:
+    return (
+        f"Source '{source}' is almost perfect on a calibration plot, so it was probably trained on "
+        "it. If so, it is trusted too far and the estimate of accuracy is too high: calibrate on "
+        "plots that it has not seen."
+    )
+
+
 def _error(confusion: Confusion) -> float:
     """On the points that the source covers; NaN if those are too few, or all of one class."""
     covered = confusion.covered()

@@ -1,187 +1,87 @@
-"""Fitting any method, with the optional steps before and after it."""
+"""The table of methods: how each is fitted, and what it needs."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import combinations
-from typing import Annotated, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from pydantic import Field, model_validator
-
-from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.decision import Decision
-from ucrg.core.errors import UcrgError, listing
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.names import class_index
-from ucrg.core.points import Points
-from ucrg.core.record import Record
-from ucrg.core.rule import Decider
 from ucrg.fusion.auto.fitting import fit_auto
 from ucrg.fusion.auto.fuser import Auto
+from ucrg.fusion.auto.sampling import max_calibration_points
 from ucrg.fusion.baselines import Selection, WeightTable, fit_classwise
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.knora import Knora
-from ucrg.fusion.leakage import suspected_sources
-from ucrg.fusion.options import FusionOptions, Method
-from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
 from ucrg.fusion.reliability import Reliability
-from ucrg.fusion.temperature import fit_temperatures, tempered
 from ucrg.fusion.tuning import tune
-from ucrg.geometry.heights import with_height
+
+if TYPE_CHECKING:
+    from ucrg.fusion.options import FusionOptions
 
 AnyFuser = Auto | Gate | WeightTable | Selection | Knora
 
 
-class Fusion(Record):
-    """A fitted method: temper the sources if asked, fuse them, and refine if asked."""
+@dataclass(frozen=True)
+class Method:
+    """A row of the table.
 
-    method: Method
-    temperatures: tuple[Annotated[float, Field(gt=0)], ...] | None = None
-    fuser: Annotated[AnyFuser, Field(discriminator="kind")]
-    refiner: Refiner | None = None
-    suspected: tuple[int, ...] = ()
-    """The positions of sources that look as if they were trained on the calibration plots."""
+    Attributes:
+        summary: What it does, in a sentence, unless its fuser gives the reasons itself.
+        needs_distances: Whether it uses coordinates in metres, and heights above ground.
+        needs_weights: Whether the user must give each source a weight.
+        takes_gate_parameters: Whether τ, β and γ can be set.
+        max_points: How many calibration points it keeps, for so many sources and classes.
+    """
 
-    @model_validator(mode="after")
-    def _parts_agree(self) -> Self:
-        sources, classes = self.fuser.reliability.by_class.shape
-        if self.temperatures is not None and len(self.temperatures) != sources:
-            raise ValueError("expected a temperature for each source")
-        if not {*self.suspected} <= {*range(sources)}:
-            raise ValueError("a suspected source does not exist")
-        if self.refiner and not self.refiner.fits(sources, classes):
-            raise ValueError("the refiner is for other sources or classes")
-        return self
-
-    @property
-    def reach(self) -> float:
-        return self.fuser.reach
-
-    @property
-    def voxel(self) -> float | None:
-        return self.fuser.voxel
-
-    @property
-    def needs_height(self) -> bool:
-        return bool(self.fuser.reach or (self.refiner and self.refiner.network))
-
-    def decide(self, points: Points) -> Decision:
-        """For a whole cloud."""
-        points = with_height(points) if self.needs_height else points
-        return self.prepare([points])(points)
-
-    def label(self, points: Points) -> Array:
-        """The labels alone, for a whole cloud."""
-        if self.needs_height:
-            return self.decide(points).labels
-        return self.fuser.label(self._tempered(points))
-
-    def prepare(self, context: Iterable[Points]) -> Decider:
-        """As `LocalRule.prepare`. The points must have heights, if this `needs_height`."""
-        fuse = self.fuser.prepare(map(self._tempered, context))
-
-        def decide(points: Points) -> Decision:
-            points = self._tempered(points)
-            return self.refiner.refine(points, fuse(points)) if self.refiner else fuse(points)
-
-        return decide
-
-    def _tempered(self, points: Points) -> Points:
-        return tempered(points, self.temperatures) if self.temperatures else points
+    fit: Callable[[LabelledPoints, "FusionOptions"], AnyFuser]
+    summary: str = ""
+    needs_distances: bool = False
+    needs_weights: bool = False
+    takes_gate_parameters: bool = False
+    max_points: Callable[[int, int], int | None] = lambda sources, classes: None
 
 
-def fit_fusion(
-    calibration: LabelledPoints, classes: Sequence[str], options: FusionOptions
-) -> Fusion:
-    """Fit the method that `options` ask for. Nothing but `calibration` informs it."""
-    check_options(options, calibration.points.sources, classes)
-    if (calibration.labels == NO_CLASS).all():
-        raise UcrgError("the calibration has no labelled point: all its labels are ignored.")
-    temperatures = None
-    if options.temperature_scaling:
-        temperatures = fit_temperatures(calibration.split(options.seed)[0])
-        calibration = replace(calibration, points=tempered(calibration.points, temperatures))
-    fuser = _fit_fuser(calibration, options)
-    refiner = None
-    if options.refines:
-        base = _decide_by_plot(fuser.decide, calibration)
-        pair = _named_pair(options, classes) or most_confused(calibration.confusion(base.labels))
-        refiner = fit_refiner(calibration, base, pair, options.seed, options.refiner_seed)
-    return Fusion(
-        method=options.chosen_method,
-        temperatures=temperatures,
-        fuser=fuser,
-        refiner=refiner,
-        suspected=suspected_sources(calibration),
-    )
-
-
-def check_options(options: FusionOptions, sources: Sequence[str], classes: Sequence[str]) -> None:
-    """Refuse options that do not suit the method or the pool, before any point is read."""
-    method = options.chosen_method
-    if options.pinned and method not in ("shared", "tuned"):
-        raise UcrgError(
-            f"{listing(options.pinned)} is a parameter of the gate, which the method '{method}' "
-            "does not take. Use the method shared or tuned."
-        )
-    if method == "fixed" and (
-        {*options.weights} != {*sources} or not any(options.weights.values())
-    ):
-        raise UcrgError(
-            f"the method 'fixed' needs a weight, not all zero, for each of {listing(sources)}; "
-            f"found weights for {listing(options.weights)}. Give each source a weight = 0.5."
-        )
-    _named_pair(options, classes)
-
-
-def _decide_by_plot(decide: Decider, calibration: LabelledPoints) -> Decision:
-    """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
-    if calibration.plot_count == 1:
-        return decide(calibration.points)
-    count, k = len(calibration.points), calibration.points.class_count
-    out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
-    for rows in calibration.rows_by_plot():
-        own = decide(calibration.points.take(rows))
-        out.labels[rows] = own.labels
-        out.confidence[rows] = own.confidence
-        out.scores[rows] = own.scores
-    return out
-
-
-def _fit_fuser(calibration: LabelledPoints, options: FusionOptions) -> AnyFuser:
-    method, sources = options.chosen_method, calibration.points.sources
-    if method == "auto":
-        return fit_auto(calibration, options.settings, options.seed)
-    if method == "tuned":
-        return tune(calibration, options.settings, options.seed)
-    reliability = Reliability.measure(calibration)
-    match method:
-        case "shared":
-            return Gate(reliability=reliability, setting=options.setting)
-        case "equal":
-            return WeightTable.by_source(reliability, np.ones(len(sources)))
-        case "fixed":
-            return WeightTable.by_source(
-                reliability, np.array([options.weights[s] for s in sources])
-            )
-        case "select" | "select-per-class":
-            return Selection(reliability=reliability, per_class=method != "select")
-        case "classwise":
-            return fit_classwise(calibration, reliability)
-        case "knora":
-            return Knora.fit(calibration, reliability)
-
-
-def _named_pair(options: FusionOptions, classes: Sequence[str]) -> Pair | None:
-    if options.pair is None:
-        return None
-    if options.pair == "random":
-        pairs = list(combinations(range(len(classes)), 2))
-        return pairs[np.random.default_rng(options.refiner_seed).integers(len(pairs))]
-    indices = {
-        int(name) if name in range(len(classes)) else class_index("pair", str(name), classes)
-        for name in options.pair
-    }
-    if len(indices) < 2:
-        raise UcrgError(f"pair: expected two different classes, found {listing(options.pair)}.")
-    return min(indices), max(indices)
+METHOD_TABLE: Mapping[str, Method] = {
+    "auto": Method(
+        lambda data, options: fit_auto(data, options.settings, options.seed),
+        needs_distances=True,
+        max_points=max_calibration_points,
+    ),
+    "shared": Method(
+        lambda data, options: Gate(reliability=Reliability.measure(data), setting=options.setting),
+        "The gate with {setting}, as set.",
+        takes_gate_parameters=True,
+    ),
+    "tuned": Method(
+        lambda data, options: tune(data, options.settings, options.seed),
+        "The gate with {setting}, chosen on half of the calibration points.",
+        takes_gate_parameters=True,
+    ),
+    "equal": Method(
+        lambda data, _: WeightTable.by_source(data, [1.0] * len(data.points.sources)),
+        "Every source has the same weight.",
+    ),
+    "fixed": Method(
+        lambda data, own: WeightTable.by_source(
+            data, [own.weights[s] for s in data.points.sources]
+        ),
+        "Each source has the weight that the study gives it.",
+        needs_weights=True,
+    ),
+    "select": Method(
+        lambda data, _: Selection(reliability=Reliability.measure(data), per_class=False),
+        "The source that was most reliable overall decides.",
+    ),
+    "select-per-class": Method(
+        lambda data, _: Selection(reliability=Reliability.measure(data), per_class=True),
+        "Each class's score comes from the source most reliable for it.",
+    ),
+    "classwise": Method(
+        lambda data, _: fit_classwise(data),
+        "The weights are those under which the calibration labels are likeliest.",
+    ),
+    "knora": Method(
+        lambda data, _: Knora.fit(data),
+        "At each point, the sources that were right on the most similar points vote.",
+    ),
+}
+METHODS = tuple(METHOD_TABLE)

@@ -1,24 +1,21 @@
 """What a user can ask of fitting: the `[fusion]` table, the command's options, `fit`'s keywords."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from ucrg.core.errors import require_choice
 from ucrg.core.record import Record
-from ucrg.fusion.gate import GateSetting
+from ucrg.fusion.methods import METHOD_TABLE, METHODS, Method
 from ucrg.fusion.reliability import SHRINKAGE
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import SEED, Grid
 
-Method = Literal[
-    "auto", "shared", "tuned", "equal", "fixed", "select", "select-per-class", "classwise", "knora"
-]
-METHODS: tuple[Method, ...] = get_args(Method)
 _GATE_PARAMETERS = ("temperature", "global_share", "gap_threshold")
 
 
 class FusionOptions(Record):
-    method: Method | None = None
+    method: str | None = None
     """By default `auto`, or `shared` if one of the gate's parameters is given."""
 
     temperature: float | None = Field(None, gt=0)
@@ -61,17 +58,21 @@ class FusionOptions(Record):
         }
 
     @property
-    def chosen_method(self) -> Method:
+    def method_name(self) -> str:
         return self.method or ("shared" if self.pinned else "auto")
+
+    @property
+    def chosen(self) -> Method:
+        return METHOD_TABLE[self.method_name]
 
     @property
     def refines(self) -> bool:
         return self.refine or self.pair is not None
 
     @property
-    def uses_geometry(self) -> bool:
+    def needs_distances(self) -> bool:
         """Whether fitting needs coordinates and heights."""
-        return self.chosen_method == "auto" or self.refines
+        return self.chosen.needs_distances or self.refines
 
     @property
     def setting(self) -> GateSetting:

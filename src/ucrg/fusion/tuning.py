@@ -10,8 +10,9 @@ from pydantic import Field
 from ucrg.core.arrays import Array
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.record import Record
-from ucrg.fusion.gate import Gate, GateSetting
+from ucrg.fusion.gate import Gate
 from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.weighted import sweep
 
 SEED = 7

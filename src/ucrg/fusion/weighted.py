@@ -11,7 +11,9 @@ from ucrg.core.decision import Decision
 from ucrg.core.kernels import kernel, map_spans
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
+from ucrg.fusion.explanation import Account
 from ucrg.fusion.fuser import Fuser
+from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.weighing import fuse
 
 _BATCH = 32_768  # Points whose labels are held at once for every table of a sweep.
@@ -19,6 +21,15 @@ _BATCH = 32_768  # Points whose labels are held at once for every table of a swe
 
 class WeightedFuser(Fuser):
     """A method that is a weight table. It says what the table is for any set of sources."""
+
+    reliability: Reliability
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.reliability.by_class.shape
+
+    def explain(self, sources: Sequence[str]) -> Account:
+        return Account(self.reliability, self.weights)
 
     @abstractmethod
     def weights_among(self, present: Array) -> Array:

@@ -7,8 +7,7 @@ from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import NO_CLASS
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
-from ucrg.fusion.auto.sampling import max_calibration_points
-from ucrg.fusion.methods import check_options, fit_fusion
+from ucrg.fusion.fusion import check_options, fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.calibrating import read_labelled_clouds
@@ -26,12 +25,11 @@ def fit_and_save(
     clouds = study.clouds("calibration")
     study.refuse_shared_files()
     maker.train()
-    limit = max_calibration_points(len(study.sources), len(legend))
     read = read_labelled_clouds(
         maker.with_predictions(clouds, "calibration"),
         progress,
-        needs_distances=options.uses_geometry,
-        max_points=limit if options.chosen_method == "auto" else None,
+        needs_distances=options.needs_distances,
+        max_points=options.chosen.max_points(len(study.sources), len(legend)),
     )
     calibration, readings, records = LabelledPoints.join(read.labelled), read.readings, read.records
     del read  # Its arrays have been copied.
@@ -40,7 +38,7 @@ def fit_and_save(
             "its calibration clouds have no labelled point. Check label_field and ignore."
         )
     progress.calibrated(readings, records)
-    progress.begin(f"Fitting {options.chosen_method}")
+    progress.begin(f"Fitting {options.method_name}")
     model = Model(
         sources=readings,
         classes=legend.names,

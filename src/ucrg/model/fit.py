@@ -19,7 +19,7 @@ from ucrg.align.arrays import (
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
-from ucrg.fusion.methods import fit_fusion
+from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.heights import fill_heights
 from ucrg.model.model import Model
@@ -59,7 +59,7 @@ def fit(
     labels = class_indices("labels", numbers("labels", labels, len(points)), class_count)
     calibration = LabelledPoints(points, labels, _plot_numbers(plots, len(points)))
 
-    if chosen.uses_geometry:
+    if chosen.needs_distances:
         require_metric(points, calibration.rows_by_plot())
         calibration = replace(calibration, points=replace(points, height=_heights(calibration)))
     if chosen.refines and calibration.points.height is None:

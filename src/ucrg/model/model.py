@@ -16,9 +16,9 @@ from ucrg.core.errors import listing
 from ucrg.core.legend import Legend
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading
-from ucrg.core.record import Record, expect_shape
-from ucrg.evaluate.explain import Explanation, explain
-from ucrg.fusion.methods import Fusion
+from ucrg.core.record import Record
+from ucrg.fusion.explanation import Explanation
+from ucrg.fusion.fusion import Fusion
 from ucrg.io.atomic import write_text
 from ucrg.io.paths import AnyPath
 from ucrg.io.stored import load_record
@@ -45,7 +45,8 @@ class Model(Record):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        expect_shape("reliability", self.reliability, len(self.sources), len(self.classes))
+        if self.fusion.fuser.shape != (len(self.sources), len(self.classes)):
+            raise ValueError("the fuser is for other sources or classes")
         return self
 
     @property
@@ -53,14 +54,15 @@ class Model(Record):
         return self.fusion.method
 
     @property
-    def reliability(self) -> Array:
+    def reliability(self) -> Array | None:
         """(sources, classes) each source's IoU on the calibration plots, from 0 to 1."""
-        return self.fusion.fuser.reliability.by_class
+        measured = self.fusion.fuser.explain(tuple(self.sources)).reliability
+        return measured.by_class if measured else None
 
     @property
     def weights(self) -> Array | None:
         """(sources, classes) with columns that sum to 1; `auto` gives its gate's, `knora` None."""
-        return self.fusion.fuser.weights
+        return self.fusion.fuser.explain(tuple(self.sources)).weights
 
     def predict(
         self,
@@ -100,14 +102,14 @@ class Model(Record):
     ) -> Points:
         points = points_of(scores, self.sources, len(self.classes), xyz, height)
         if self.fusion.needs_height:
-            require_metric(points, voxel=self.fusion.fuser.voxel)
+            require_metric(points, voxel=self.fusion.voxel)
         if check_order:
             check_row_order(points, self.sources)
         return points
 
     def explain(self) -> Explanation:
         """What was fitted, and why."""
-        return explain(self.fusion, tuple(self.sources), self.classes)
+        return self.fusion.explain(tuple(self.sources), self.classes)
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Write the model as JSON. It replaces only another model, unless told to `overwrite`."""

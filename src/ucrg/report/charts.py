@@ -7,7 +7,7 @@ import numpy as np
 
 from ucrg.core.metrics import Metrics
 from ucrg.core.table import Table
-from ucrg.evaluate.explain import Explanation
+from ucrg.fusion.explanation import Explanation
 from ucrg.report.palette import shade
 
 _LETTER, _LONGEST = 7.2, 22  # Pixels per character, and characters in a label.

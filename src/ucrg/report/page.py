@@ -13,8 +13,8 @@ from markupsafe import Markup
 from ucrg.core.arrays import Array
 from ucrg.core.preview import Preview
 from ucrg.evaluate.comparison import Comparison
-from ucrg.evaluate.explain import Explanation
 from ucrg.evaluate.summary import Summary
+from ucrg.fusion.explanation import Explanation
 from ucrg.report import charts, palette, tables
 from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
 

@@ -10,8 +10,8 @@ from ucrg.core.errors import listing
 from ucrg.core.metrics import Metrics
 from ucrg.core.reading import Reading
 from ucrg.core.table import Cell, Table
-from ucrg.evaluate.explain import Explanation
 from ucrg.evaluate.summary import CloudResult, Outcome
+from ucrg.fusion.explanation import Explanation
 
 
 def score_table(title: str, named: Sequence[tuple[str, Metrics]]) -> Table:

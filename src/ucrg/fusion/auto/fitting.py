@@ -14,7 +14,7 @@ from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe
 from ucrg.fusion.auto.correction import Corrected, Correction, RegionalUncertainty, blended
 from ucrg.fusion.auto.fuser import Auto, Evidence, sharpened
 from ucrg.fusion.auto.sampling import FOLDS, bounded, folds
-from ucrg.fusion.gate import GateSetting
+from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import tune
 from ucrg.geometry.features import usable_levels
 from ucrg.geometry.pyramid import Pyramid

@@ -1,6 +1,6 @@
 """The fitted `auto`, and how it decides."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Literal, Self
 
@@ -22,14 +22,18 @@ from ucrg.fusion.auto.correction import (
     is_unfamiliar,
     with_crowding,
 )
+from ucrg.fusion.explanation import Account, HeldOut
 from ucrg.fusion.fuser import Fuser
-from ucrg.fusion.gate import Gate, GateSetting
+from ucrg.fusion.gate import Gate
+from ucrg.fusion.reliability import Reliability
+from ucrg.fusion.setting import GateSetting
 from ucrg.geometry.cells import cell_keys
 from ucrg.geometry.features import NEIGHBOURHOODS
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.voxels import VoxelMeans, VoxelSums, spatial_order
 
 _BLOCK, _BATCH = 8000, 1 << 20
+_HELD_OUT = {"plots": "whole plots", "blocks": "spatial blocks", "points": "runs of points"}
 _PROBED = 8  # Uncertainty is measured in one voxel of this many.
 
 
@@ -48,6 +52,7 @@ class Evidence(Record):
 class Auto(Fuser):
     """scores = base + share × trust × (corrected − base), where base is the smoothed gate."""
 
+    reliability: Reliability
     kind: Literal["auto"] = "auto"
     settings: tuple[GateSetting, ...] = Field(min_length=1)
     """The gates whose scores are averaged."""
@@ -75,8 +80,17 @@ class Auto(Fuser):
         return [Gate(reliability=self.reliability, setting=setting) for setting in self.settings]
 
     @property
-    def weights(self) -> Array:
-        return np.mean([gate.weights for gate in self.gates], axis=0)
+    def shape(self) -> tuple[int, ...]:
+        return self.reliability.by_class.shape
+
+    def explain(self, sources: Sequence[str]) -> Account:
+        weights = np.mean([gate.weights for gate in self.gates], axis=0)
+        hard, held_out = (
+            np.all([gate.hard for gate in self.gates], axis=0),
+            _held_out(self, sources),
+        )
+        reasons = _auto_reasons(self, held_out)
+        return Account(self.reliability, weights, self.settings[0], hard, held_out, reasons)
 
     @property
     def reach(self) -> float:
@@ -197,3 +211,41 @@ def _is_probed(keys: Array) -> Array:
     """A fixed scatter of voxels, the same however a cloud is cut into chunks or tiles."""
     mixed = keys[:, 0] * 73_856_093 + keys[:, 1] * 19_349_663 + keys[:, 2] * 83_492_791
     return (mixed * 0x2545F4914F6CDD1D >> 40) & (_PROBED - 1) == 0
+
+
+def _held_out(auto: Auto, sources: Sequence[str]) -> HeldOut | None:
+    if (evidence := auto.evidence) is None:
+        return None
+    return HeldOut(
+        split=_HELD_OUT[evidence.held_out],
+        best_source=sources[evidence.best_source % len(sources)],
+        source=100 * evidence.source,
+        tuned=100 * evidence.tuned,
+        smoothed=100 * evidence.smoothed,
+        auto=100 * evidence.corrected,
+    )
+
+
+def _auto_reasons(auto: Auto, held_out: HeldOut | None) -> list[str]:
+    soft = ", averaged with a soft one," if len(auto.settings) > 1 else ""
+    reasons = [f"The tuned gate ({auto.settings[0]}){soft} weighs the sources."]
+    if auto.scales:
+        reasons.append(
+            f"{1 - auto.smoothing[0]:.0%} of a point's score comes from its neighbours, summed in "
+            f"voxels of {auto.scales.voxel:g} m and up."
+        )
+    if held_out is None:
+        return [*reasons, "There are too few labels to learn a correction, or to hold any out."]
+    gain = f"{held_out.smoothed:.1f} to {held_out.auto:.1f}"
+    inputs = "scores, height and shape" if auto.scales else "the scores alone (no coordinates)"
+    reasons.append(
+        f"A correction learnt from {inputs} gets up to {auto.share:.0%} of the say, since it "
+        f"raised held-out mIoU from {gain}."
+        if auto.correction
+        else f"A correction learnt from {inputs} did not help on held-out points, so it is off."
+    )
+    reasons.append(
+        f"Held out by {held_out.split}: {held_out.auto:.1f} mIoU, against {held_out.source:.1f} "
+        f"for the best source ({held_out.best_source}) and {held_out.tuned:.1f} for the tuned gate."
+    )
+    return reasons

@@ -10,12 +10,12 @@ from ucrg.geometry.blocks import Blocks
 from ucrg.geometry.regions import SAMPLED, Regions
 
 FOLDS = 3
-_BLOCKS = 18
+_BLOCKS, _MAX_POINTS = 18, 2_000_000
 
 
 def max_calibration_points(sources: int, classes: int) -> int:
     """How many calibration points `auto` keeps. More would cost time and teach it little."""
-    return min(2_000_000, 64_000_000 // (sources * classes))
+    return min(_MAX_POINTS, 64_000_000 // (sources * classes))
 
 
 def bounded(calibration: LabelledPoints) -> LabelledPoints:
