@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import UTM
 
-from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.blocks import choose_blocks
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.exhaustive import Exhaustive
 from ucrg.geometry.features import Surroundings, shape_count
@@ -135,7 +135,7 @@ def test_what_lies_over_and_near_boxes(seed, margin):
 def test_blocks_are_bounded_and_keep_a_rare_class():
     xyz = np.random.default_rng(0).random((100_000, 3)) * (100, 100, 1)
     labels = (xyz[:, :2] < 3).all(axis=1).astype(np.uint8)
-    rows = Blocks(xyz, labels, len(xyz), wanted=10_000).rows(xyz)
+    rows = choose_blocks(xyz, xyz, labels, len(xyz), wanted=10_000)(xyz)
     assert 5000 < len(rows) <= 10_000 and labels[rows].sum() == labels.sum()
 
 

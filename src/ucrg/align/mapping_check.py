@@ -9,9 +9,10 @@ from ucrg.align.decoder import Decoder
 from ucrg.align.spec import Meaning, names_of
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
+from ucrg.core.labels import Labels
 from ucrg.core.names import toml_key
 
-_ENOUGH, _SAMPLED = 50, 30_000
+_SAMPLED, _STANDARD_ERRORS = 30_000, 4
 _GOOD, _POOR = 0.35, 0.5  # Cohen's κ under the better mapping; the share of it under the study's.
 
 
@@ -23,21 +24,21 @@ class MappingCheck:
         self._truth_under: dict[int, Array] = {}
         self._codes: set[int] = set()
 
-    def add(self, decoder: Decoder, values: Array, labels: Array) -> None:
+    def add(self, decoder: Decoder, values: Array, labels: Labels) -> None:
         if not decoder.layout.columns and decoder.meanings != self._decoder.meanings:
             return
         if not decoder.layout.columns:
             codes = np.unique(values[:, 0])[:NO_CLASS].tolist()
             self._codes |= {int(code) for code in codes if code.is_integer()}
-        step, k = len(labels) // _SAMPLED + 1, len(decoder.legend)
-        channels, labels = decoder.channels(values[::step]), labels[::step]
-        counted = (labels != NO_CLASS) & (channels == np.rint(channels)) & np.isfinite(channels)
-        channels, labels = channels[counted], labels[counted]
+        labels, k = labels.sample(_SAMPLED), len(decoder.legend)
+        channels = decoder.channels(values[labels.rows])
+        counted = (channels == np.rint(channels)) & np.isfinite(channels)
+        channels, truth = channels[counted], labels.classes[counted]
         # Files of one source may hold its columns in different orders, so go by their meanings.
         own, first = list(decoder.meanings.values()), list(self._decoder.meanings.values())
         moved = {c: first.index(m) for c, m in enumerate(own) if m in first and own != first}
         for channel in map(int, np.unique(channels)[:NO_CLASS]):
-            counts = np.bincount(labels[channels == channel], minlength=k) * step
+            counts = np.bincount(truth[channels == channel], minlength=k)
             key = moved.get(channel, channel)
             self._truth_under[key] = self._truth_under.get(key, 0) + counts
 
@@ -50,7 +51,7 @@ class MappingCheck:
         elif layout.rest is not None:
             stated = dict.fromkeys(self._codes, layout.rest) | stated
         counts = dict(sorted(self._truth_under.items()))
-        if sum(row.sum() for row in counts.values()) < _ENOUGH:
+        if not counts:
             return None
         groups = decoder.groups
         numberings = [stated] if layout.columns else self._numberings(stated)
@@ -61,7 +62,9 @@ class MappingCheck:
         moved = ~np.isclose(before, after)
         if not moved.any() or after[moved].mean() < _GOOD:
             return None
-        if before[moved].mean() > _POOR * after[moved].mean():
+        if before[moved].mean() > _POOR * after[moved].mean() or _may_be_chance(
+            counts, stated, better
+        ):
             return None
         return layout.file.fault(
             f"the classes of source '{source}' look wrongly mapped. On the calibration plots the "
@@ -80,6 +83,17 @@ class MappingCheck:
         numberings += [{code + by: m for code, m in stated.items() if m} for by in (-1, 1)]
         numberings.sort(key=lambda own: len(self._codes - own.keys()))
         return [dict.fromkeys(self._codes, ()) | own for own in numberings]
+
+
+def _may_be_chance(
+    counts: Mapping[int, Array], stated: Mapping[int, Meaning], better: Mapping[int, Meaning]
+) -> bool:
+    """McNemar's test, on the labels that one mapping gets right and the other wrong."""
+    gained = lost = 0
+    for code, row in counts.items():
+        old, new = ({*mapping.get(code, ())} for mapping in (stated, better))
+        gained, lost = gained + row[[*new - old]].sum(), lost + row[[*old - new]].sum()
+    return bool(gained - lost < _STANDARD_ERRORS * np.sqrt(gained + lost))
 
 
 def _kappa(said: Array, truth: Array, group: Meaning) -> float:

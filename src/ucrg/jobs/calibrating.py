@@ -14,6 +14,7 @@ from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.labels import Labels
 from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.jobs.labelled import read_labelled, require_height_field, share_to_keep
@@ -28,7 +29,8 @@ class SourceChecks:
         self.order = PlotOrder()
         self._mappings: dict[str, MappingCheck] = {}
 
-    def add(self, reader: CloudReader, values: Mapping[str, Array], labels: Array) -> None:
+    def add(self, reader: CloudReader, values: Mapping[str, Array], column: Array) -> None:
+        labels = Labels.of_column(column)
         for name, file in reader.aligned.files.items():
             if file.decoder.spec.check_mapping:
                 check = self._mappings.setdefault(name, MappingCheck(file.decoder))

@@ -9,8 +9,9 @@ from ucrg.align.layout import field_named, find_field
 from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import Array
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.labels import Labels
 from ucrg.core.points import Points
-from ucrg.geometry.blocks import Blocks
+from ucrg.geometry.blocks import FEW_LABELS, Selector, choose_blocks
 from ucrg.geometry.heights import with_height
 from ucrg.geometry.regions import SAMPLED
 from ucrg.geometry.terrain import Terrain
@@ -58,7 +59,7 @@ def read_labelled(
         on_batch(points)
         if reader.height:
             terrain.add(points.coordinates)
-        rows = blocks.rows(points.coordinates) if blocks else np.arange(len(chunk))
+        rows = blocks(points.coordinates) if blocks else np.arange(len(chunk))
         rows = rows[~reader.noise.mask(chunk)[rows]]
         parts.append(points if len(rows) == len(points) else points.take(rows))
         labels[-1] = labels[-1][rows]
@@ -68,11 +69,12 @@ def read_labelled(
     return LabelledPoints.of_plot(points, np.concatenate(labels))
 
 
-def _plan_blocks(reader: CloudReader, share: float) -> Blocks:
+def _plan_blocks(reader: CloudReader, share: float) -> Selector:
     """Blocks that hold about `share` of a labelled cloud, from one pass over it."""
-    scan, count = reader.scan, reader.scan.file.count
-    step, xyz, labels = count // SAMPLED + 1, [], []
+    scan, count, parts = reader.scan, reader.scan.file.count, []
     for chunk in scan.file.chunks():
-        xyz.append(scan.xyz_at(chunk, np.arange(0, len(chunk), step)))
-        labels.append(reader.reference.labels(chunk)[::step].copy())
-    return Blocks(np.concatenate(xyz), np.concatenate(labels), count, int(share * count))
+        labels = Labels.of_column(reader.reference.labels(chunk)).sample_each_class(2 * FEW_LABELS)
+        even = np.arange(0, len(chunk), count // SAMPLED + 1)
+        parts.append((scan.xyz_at(chunk, even), scan.xyz_at(chunk, labels.rows), labels.classes))
+    sample, labelled, classes = map(np.concatenate, zip(*parts, strict=True))
+    return choose_blocks(sample, labelled, classes, count, int(share * count))

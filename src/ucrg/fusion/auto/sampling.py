@@ -6,7 +6,8 @@ import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array, every_nth, in_blocks
 from ucrg.core.labelled import LabelledPoints
-from ucrg.geometry.blocks import Blocks
+from ucrg.core.labels import Labels
+from ucrg.geometry.blocks import choose_blocks
 from ucrg.geometry.regions import SAMPLED, Regions
 
 FOLDS = 3
@@ -25,14 +26,14 @@ def bounded(calibration: LabelledPoints) -> LabelledPoints:
     if share > 0.8:
         return calibration
     if points.xyz is None:
-        return calibration.take(np.flatnonzero(calibration.sample(share, seed=0)))
+        labels = Labels.of_column(calibration.labels)
+        return calibration.take(labels.sample(int(share * len(points))).rows)
     kept = []
     for rows in calibration.rows_by_plot():
-        some = every_nth(rows, SAMPLED)
-        blocks = Blocks(
-            points.xyz[some], calibration.labels[some], len(rows), int(share * len(rows))
-        )
-        kept += [part[blocks.rows(points.xyz[part])] for part in in_blocks(rows, 1_000_000)]
+        labels = Labels.of_column(calibration.labels[rows]).sample_each_class(SAMPLED)
+        sample, labelled = points.xyz[every_nth(rows, SAMPLED)], points.xyz[rows[labels.rows]]
+        blocks = choose_blocks(sample, labelled, labels.classes, len(rows), int(share * len(rows)))
+        kept += [part[blocks(points.xyz[part])] for part in in_blocks(rows, 1_000_000)]
     return calibration.take(np.concatenate(kept))
 
 
