@@ -6,6 +6,7 @@ import pytest
 from support import CODES, command, fused, plot, write_las, write_study
 
 import ucrg
+from ucrg.geometry.terrain import Terrain
 
 CAL, QUERY = plot(0), plot(1)
 MARKS = {"low noise": (7, 0), "high noise": (18, 0), "withheld": (2, 1)}
@@ -110,6 +111,20 @@ def test_stated_heights_are_used_and_only_their_gaps_computed():
     refitted = ucrg.fit(CAL.scores, CAL.labels, xyz=CAL.xyz, height=np.full(len(CAL.xyz), np.nan))
     unknown = np.full(len(QUERY.xyz), -9999)
     assert (refitted.decide(QUERY.scores, QUERY.xyz, unknown).scores == computed).all()
+
+
+def test_a_model_does_not_rely_on_a_stated_height_of_exactly_zero():
+    def stated(made):
+        return np.where(
+            made.labels == 0, 0, np.abs(Terrain.under(made.xyz).height(made.xyz)) + 0.01
+        )
+
+    model = ucrg.fit(CAL.scores, CAL.labels, xyz=CAL.xyz, height=stated(CAL))
+    with_field, without = (
+        (model.predict(QUERY.scores, QUERY.xyz, height) == QUERY.labels).mean()
+        for height in (stated(QUERY), None)
+    )
+    assert without > with_field - 0.01
 
 
 def test_heights_without_coordinates_are_refused_by_a_model_that_needs_them():

@@ -9,6 +9,7 @@ from ucrg.core.arrays import Array, has_position
 from ucrg.core.points import Points
 from ucrg.geometry.terrain import Terrain
 
+_NEAR = 0.3  # Metres.
 _LOWEST, _HIGHEST = -90.0, 900.0  # Metres. Beyond them lie no-data values such as -9999.
 
 
@@ -29,6 +30,20 @@ def with_height(points: Points, terrain: Callable[[], Terrain] | None = None) ->
     if points.xyz is None and points.height is not None:
         return points
     return replace(points, height=fill_heights(points.coordinates, points.height, terrain))
+
+
+def with_mixed_height(points: Points, terrain: Terrain) -> Points:
+    """For learning: every other point takes its computed height, where that is near the stated.
+
+    A stated height is often exactly 0 on the ground. A model that relied on that would fail
+    wherever a cloud has no stated height, and the computed one stands in.
+    """
+    xyz, stated = points.coordinates, points.height
+    computed = fill_heights(xyz, None, lambda: terrain)
+    if stated is None or np.isnan(stated).all():
+        return replace(points, height=computed)
+    swapped = (np.arange(len(xyz)) % 2 == 0) & (np.abs(stated - computed) < _NEAR)
+    return replace(points, height=np.where(swapped | np.isnan(stated), computed, stated))
 
 
 def fill_heights(

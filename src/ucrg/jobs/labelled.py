@@ -12,7 +12,7 @@ from ucrg.core.labelled import LabelledPoints
 from ucrg.core.labels import Labels
 from ucrg.core.points import Points
 from ucrg.geometry.blocks import FEW_LABELS, Selector, choose_blocks
-from ucrg.geometry.heights import with_height
+from ucrg.geometry.heights import with_mixed_height
 from ucrg.geometry.regions import SAMPLED
 from ucrg.geometry.terrain import Terrain
 from ucrg.io.base import Chunk
@@ -65,7 +65,7 @@ def read_labelled(
         labels[-1] = labels[-1][rows]
     reader.reference.require_known_codes()
     points = Points.join(parts)
-    points = with_height(points, lambda: terrain) if reader.height else points
+    points = with_mixed_height(points, terrain) if reader.height else points
     return LabelledPoints.of_plot(points, np.concatenate(labels))
 
 

@@ -19,9 +19,11 @@ from ucrg.align.arrays import (
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.points import Points
 from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
-from ucrg.geometry.heights import fill_heights
+from ucrg.geometry.heights import with_mixed_height
+from ucrg.geometry.terrain import Terrain
 from ucrg.model.model import Model
 
 
@@ -72,12 +74,14 @@ def fit(
 
 def _heights(calibration: LabelledPoints) -> Array | None:
     """Those that were given, and the others computed plot by plot."""
-    xyz, stated = calibration.points.xyz, calibration.points.height
-    if xyz is None:
-        return stated
-    heights = np.full(len(xyz), np.nan, np.float32) if stated is None else stated
+    points = calibration.points
+    if points.xyz is None:
+        return points.height
+    heights = np.empty(len(points), np.float32)
     for rows in calibration.rows_by_plot():
-        heights[rows] = fill_heights(xyz if len(rows) == len(xyz) else xyz[rows], heights[rows])
+        plot = Points(xyz=points.xyz, height=points.height)
+        plot = plot if len(rows) == len(plot) else plot.take(rows)
+        heights[rows] = with_mixed_height(plot, Terrain.under(plot.coordinates)).height
     return heights
 
 
