@@ -47,6 +47,7 @@ class TestContract:
         model.save(tmp_path / "one.json")
         fit(**options).save(tmp_path / "two.json")
         assert (tmp_path / "one.json").read_bytes() == (tmp_path / "two.json").read_bytes()
+        assert ucrg.load(tmp_path / "one.json").model_dump_json() == model.model_dump_json()
         before, after = (
             m.decide(QUERY.scores, QUERY.xyz) for m in (model, ucrg.load(tmp_path / "one.json"))
         )
@@ -259,6 +260,8 @@ def test_bad_arguments_are_explained(call, message):
     ("damage", "message"),
     [
         (lambda m: m.update(format_version=99), "Upgrade ucrg"),
+        (lambda m: m.update(features_version=99), "features version 99.*Upgrade ucrg"),
+        (lambda m: m.update(format_version=1, sources=3), "damaged"),
         (lambda m: m.pop("format"), "not a ucrg-model file"),
         (lambda m: m["sources"].pop("b"), "damaged"),
         (lambda m: m["fusion"]["fuser"]["correction"]["trees"].update(inputs=1), "damaged"),
@@ -269,7 +272,8 @@ def test_bad_arguments_are_explained(call, message):
     ],
 )
 def test_a_damaged_model_is_refused_before_any_kernel_sees_it(tmp_path, damage, message):
-    content = json.loads(fit().model_dump_json())
+    fit().save(tmp_path / "model.json")
+    content = json.loads((tmp_path / "model.json").read_bytes())
     damage(content)
     (tmp_path / "model.json").write_text(json.dumps(content))
     with pytest.raises(ucrg.UcrgError, match=message):

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from ucrg._version import __version__
 from ucrg.align.array_order import check_row_order
 from ucrg.align.arrays import points_of, require_metric
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
-from ucrg.core.errors import listing
+from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading
@@ -21,7 +20,7 @@ from ucrg.fusion.explanation import Explanation
 from ucrg.fusion.fusion import Fusion
 from ucrg.io.atomic import write_text
 from ucrg.io.paths import AnyPath
-from ucrg.io.stored import load_record
+from ucrg.io.stored import MODEL_FORMAT
 
 
 class Model(Record):
@@ -34,9 +33,6 @@ class Model(Record):
         trained_sources: The SHA-256 of the file of each source that the study names as a model.
     """
 
-    format: Literal["ucrg-model"] = "ucrg-model"
-    format_version: int = 2
-    ucrg_version: str = __version__
     sources: dict[str, Reading]
     classes: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...] | None = None
@@ -115,9 +111,14 @@ class Model(Record):
         """Write the model as JSON. It replaces only another model, unless told to `overwrite`."""
         path = Path(path)
         if not overwrite and path.is_file() and path.stat().st_size:
-            remedy = "Choose another name, or pass overwrite=True to replace it."
-            load_record(Model, path, remedy)
-        write_text(path, self.to_json())
+            try:
+                load(path)
+            except UcrgError:
+                raise UcrgError(
+                    f"{path}: it exists, and is no model. Choose another name, or pass "
+                    "overwrite=True to replace it."
+                ) from None
+        write_text(path, MODEL_FORMAT.text(self))
 
     def mismatch(self, sources: tuple[str, ...], legend: Legend) -> str | None:
         """Why this model cannot label a study with these sources and classes, if it cannot."""
@@ -144,4 +145,4 @@ class Model(Record):
 
 def load(path: AnyPath) -> Model:
     """Read a saved model. It holds names and numbers only, so loading it runs no code."""
-    return load_record(Model, Path(path), "Use the model that `ucrg fit` or `ucrg run` wrote.")
+    return MODEL_FORMAT.load(Model, Path(path))

@@ -1,33 +1,26 @@
 """A trained source on disk: JSON for trees, safetensors for a network."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import model_validator
 
-from ucrg._version import __version__
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError, needing
 from ucrg.core.record import Record
 from ucrg.core.rule import LocalRule
 from ucrg.io.atomic import replacing, write_text
-from ucrg.io.stored import load_record
+from ucrg.io.stored import SOURCE_FORMAT
 from ucrg.sources.boosted import Boosted
 from ucrg.sources.network_form import NetworkForm
 from ucrg.sources.provenance import SeenCloud
 from ucrg.sources.recipe import Recipe
 
-_REMEDY = "Use a file that `ucrg train` wrote."
-
 
 class SourceCard(Record):
-    format: Literal["ucrg-source"] = "ucrg-source"
-    format_version: int = 2
-    ucrg_version: str = __version__
     recipe: Recipe
     classes: tuple[str, ...]
     noise_codes: tuple[int, ...] = ()
@@ -66,17 +59,18 @@ class Trained:
         return Trained, (self.card, self.weights)
 
     def save(self, path: Path) -> None:
+        text = SOURCE_FORMAT.text(self.card)
         if self.card.trees:
-            write_text(path, self.card.to_json())
+            write_text(path, text)
         else:
-            _write_tensors(path, self.weights, json.dumps(self.card.model_dump()))
+            _write_tensors(path, self.weights, text.encode(errors="backslashreplace").decode())
 
     @staticmethod
     def load(path: Path) -> "Trained":
         if not _holds_tensors(path):
-            return Trained(load_record(SourceCard, path, _REMEDY))
+            return Trained(SOURCE_FORMAT.load(SourceCard, path))
         weights, text = _read_tensors(path)
-        return Trained(load_record(SourceCard, path, _REMEDY, text), weights)
+        return Trained(SOURCE_FORMAT.load(SourceCard, path, text), weights)
 
 
 @dataclass(frozen=True)
@@ -117,4 +111,6 @@ def _read_tensors(path: Path) -> tuple[dict[str, Array], str]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             return tensors, (file.metadata() or {}).get("ucrg", "{}")
     except (SafetensorError, TypeError) as error:
-        raise UcrgError(f"{path}: not a whole safetensors file ({error}). {_REMEDY}") from None
+        raise UcrgError(
+            f"{path}: not a whole safetensors file ({error}). {SOURCE_FORMAT.remedy}"
+        ) from None
