@@ -3,7 +3,7 @@
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array
-from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
+from ucrg.core.kernels import kernel, non_allocating_kernel
 
 _BLOCK = 576  # Points weighed together: few enough to stay in cache, and not a power of two.
 _CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
@@ -64,36 +64,8 @@ def fuse(
 def _load(rows: Array, k: int, q: Array, complete: Array) -> None:
     """Turn flat (n, k) `rows` into flat (k, block) `q`, scaled to sum to 1 for each point.
 
-    Points without a valid row are struck off `complete`.
+    Points without a valid row are struck off `complete`. Row k of `q` is left with the totals.
     """
-    if k == 2:  # With a constant width, the compiler makes vector shuffles of the loop.
-        _load_width(rows, 2, q, complete)
-    elif k == 3:
-        _load_width(rows, 3, q, complete)
-    elif k == 4:
-        _load_width(rows, 4, q, complete)
-    elif k == 5:
-        _load_width(rows, 5, q, complete)
-    else:
-        _load_wide(rows, k, q, complete)
-
-
-@inlined
-def _load_width(rows: Array, k: int, q: Array, complete: Array) -> None:
-    for i in range(len(rows) // k):
-        total, negative = np.float32(0), False
-        for c in range(k):
-            total += rows[np.uint64(i * k + c)]  # Unsigned, or Numba allows for a negative index.
-            negative |= rows[np.uint64(i * k + c)] < np.float32(0)
-        complete[i] &= (total > _TINY) & (total < _HUGE) & (not negative)
-        scale = np.float32(1) / total
-        for c in range(k):
-            q[np.uint64(c * _BLOCK + i)] = rows[np.uint64(i * k + c)] * scale
-
-
-@inlined
-def _load_wide(rows: Array, k: int, q: Array, complete: Array) -> None:
-    """Turn the rows first, so that all the arithmetic runs along columns. Row k is the totals."""
     n, totals = len(rows) // k, q[k * _BLOCK :]
     for i in range(_BLOCK):
         totals[i] = 0
