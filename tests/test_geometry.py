@@ -8,7 +8,6 @@ from support import UTM
 
 from ucrg.geometry.blocks import choose_blocks
 from ucrg.geometry.cells import Cells
-from ucrg.geometry.exhaustive import Exhaustive
 from ucrg.geometry.features import Surroundings, shape_count
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
@@ -39,17 +38,9 @@ def test_the_tree_finds_what_brute_force_does(seed, n, dimensions, k, reach):
     assert np.take_along_axis(padded, rows, axis=1) == pytest.approx(distances)
 
 
-@given(seeds, st.integers(7, 3000), st.integers(1, 40), st.sampled_from([0, 1e-5]))
-def test_the_exhaustive_search_is_exact_where_float32_is_not(seed, n, dimensions, jitter):
-    rng = np.random.default_rng(seed)
-    points, queries = (
-        9.0 + rng.integers(2, size=(count, dimensions)) + jitter * rng.random((count, dimensions))
-        for count in (n, 20)
-    )
-    all_pairs = np.linalg.norm(queries[:, None] - points, axis=2)
-    distances, rows = Exhaustive(points).nearest(queries, 7)
-    assert (rows == np.argsort(all_pairs, kind="stable")[:, :7]).all()  # Of equals, the first.
-    assert distances == pytest.approx(np.sort(all_pairs)[:, :7])
+def test_nothing_is_near_a_point_without_a_position():
+    queries = np.array([[np.nan, 0, 0], [0, -np.inf, 0], [1, 0, 0]])
+    assert KDTree(np.eye(3)).nearest(queries)[1].ravel().tolist() == [-1, -1, 0]
 
 
 @given(seeds, st.integers(0, 9000))

@@ -61,7 +61,7 @@ class Nearest:
         points, covered, coincident = self._counts
         low, high = self._box[0] - self._beside, self._box[1] + self._beside
         inside = ((self._tree.points >= low) & (self._tree.points <= high)).all(axis=1)
-        on_cloud = (self._closest[self._tree.order[inside]] <= self._beside).sum()
+        on_cloud = (self._closest[:-1][inside] <= self._beside).sum()
         overlaps = 2 * inside.sum() >= len(inside) or 2 * covered >= points
         lies_on = (
             on_cloud >= _LIES_ON_CLOUD * inside.sum() or coincident >= _LIES_ON_CLOUD * covered

@@ -73,7 +73,7 @@ def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
     for within in (3 * reach,) * 10 + (reach,) * 20:
         rows = source.nearest(probes - shift, reach=within)[1][:, 0]
         if (rows >= 0).any():
-            shift = (probes[rows >= 0] - source.at(rows[rows >= 0])).mean(axis=0)
+            shift = (probes[rows >= 0] - source.points[rows[rows >= 0]]).mean(axis=0)
     return shift
 
 
@@ -81,7 +81,7 @@ def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Ar
     """Voxel centres lie off the surfaces, so sliding misplaces them. Put the probes inside."""
 
     def outside(shift: Array) -> float:
-        nearest = source.at(source.nearest(probes - shift)[1][:, 0])
+        nearest = source.points[source.nearest(probes - shift)[1][:, 0]]
         return float(np.clip(np.abs(probes - shift - nearest) - size / 2, 0, size / 4).sum())
 
     moves = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
@@ -93,7 +93,7 @@ def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Ar
 def _twins(probes: Array, source: KDTree, shift: Array) -> Array | None:
     """The one step from a probe to a nearby source point that recurs far beyond chance, if any."""
     rows = source.nearest(probes - shift, k=min(8, len(source)))[1]
-    steps = (probes[:, None] - source.at(rows)).reshape(-1, 3)
+    steps = (probes[:, None] - source.points[rows]).reshape(-1, 3)
     cells = Cells()
     numbers = cells.add(cell_keys(steps + _SAME_POINT / 4, _SAME_POINT))
     votes = np.bincount(numbers)

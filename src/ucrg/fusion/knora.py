@@ -1,7 +1,7 @@
 """KNORA-Eliminate: at each point, trust the sources that were right on the most similar ones."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
 from ucrg.fusion.explanation import Account
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.reliability import Reliability
-from ucrg.geometry.exhaustive import Exhaustive
 from ucrg.geometry.kdtree import KDTree
 
 NEIGHBOURS = 7
@@ -54,15 +53,21 @@ class Knora(Fuser):
         return Account(self.reliability)
 
     @cached_property
-    def _search(self) -> tuple[Array, KDTree | Exhaustive]:
+    def _search(self) -> tuple[Array, Callable[[Array], Array]]:
         """Along the principal axes, which keep distances and fit a tree's boxes tightly."""
         variances, axes = np.linalg.eigh(np.cov(every_nth(self.points, 10_000).T, ddof=0))
         turned = axes.T @ self.points.T
         used = np.ptp(turned, axis=1) > 1e-6  # Each source's sum is always 1, and orders nothing.
         used[-1] = True
         spread_over = np.count_nonzero(variances.cumsum() > 0.1 * variances.sum())
-        search = KDTree if spread_over <= _MOST_TREE_AXES else Exhaustive
-        return axes[:, used], search(turned[used].T)
+        known, k = turned[used].T, min(NEIGHBOURS, len(self.points))
+        if spread_over <= _MOST_TREE_AXES:
+            tree = KDTree(known)
+            return axes[:, used], lambda queries: tree.nearest(queries, k)[1]
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(known)
+        return axes[:, used], partial(search.kneighbors, return_distance=False)
 
     def decide(self, batch: Points) -> Decision:
         votes, q = batch.votes, batch.probabilities()
@@ -71,9 +76,9 @@ class Knora(Fuser):
         disputed = np.flatnonzero(votes.min(axis=0) < highest)
         axes, search = self._search
         queries = q[disputed].reshape(len(disputed), len(axes)) @ axes
-        neighbours = search.nearest(queries, k=min(NEIGHBOURS, len(search)))[1]
         runs = np.zeros(votes.shape, np.uint8)
-        _count_runs(self.correct, neighbours, disputed, runs)
+        if len(disputed):
+            _count_runs(self.correct, search(queries), disputed, runs)
 
         labels = np.empty(len(batch), np.uint8)
         scores = np.zeros((len(batch), batch.class_count), np.float32)
