@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import spearmanr
 from support import command, edit, make_study, plot, save_plot
 
 import ucrg
@@ -49,11 +48,9 @@ def test_the_sign_flip_test_equals_enumeration(values):
     assert sign_flip_p(values) == pytest.approx((np.abs(sums) >= abs(sum(values))).mean())
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=8))
-def test_spearman_equals_scipy(pairs):
-    one, other = np.array(pairs).T
-    expected = spearmanr(one, other)[0] if np.ptp(one) and np.ptp(other) else None
-    assert spearman(one, other) == pytest.approx(expected)
+def test_a_rank_correlation_needs_an_order_on_both_sides():
+    assert spearman([1, 2, 3], [0.1, 0.3, 0.2]) == pytest.approx(0.5)
+    assert spearman([1, 2, 3], [4, 4, 4]) is None and spearman([1], [2]) is None
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.regions import Regions, near, within_boxes
 from ucrg.geometry.voxels import VoxelSums, thin
-from ucrg.learn.network import affine, train_perceptron
+from ucrg.learn.perceptron import affine, softmax, train_binary, train_linear
 from ucrg.learn.trees import train_trees
 
 seeds = st.integers(0, 10**6)
@@ -156,8 +156,17 @@ def test_affine_is_a_matrix_product(seed, inputs, n):
 def test_a_hidden_layer_learns_what_a_line_cannot():
     x = np.random.default_rng(0).normal(size=(2, 2000)).astype(np.float32)
     labels = (x[0] * x[1] > 0).astype(np.uint8)
-    linear, deep = (
-        ((train_perceptron(x, labels, 1, hidden=h).logits(x)[0] > 0) == labels).mean()
-        for h in (0, 16)
-    )
-    assert linear < 0.65 < 0.95 < deep
+    linear = train_linear(x, labels, np.ones(2000), np.zeros((2, 2000), "f4"), decay=0.01)
+    assert (linear.logits(x).argmax(axis=0) == labels).mean() < 0.65
+    assert ((train_binary(x, labels, 16, seed=0).logits(x)[0] > 0) == labels).mean() > 0.95
+
+
+def test_the_linear_model_is_logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    x, weights = rng.uniform(-1.7, 1.7, (4, 3000)).astype("f4"), rng.random(3000)
+    labels = (x[:3] + rng.normal(size=(3, 3000))).argmax(axis=0)
+    ours = train_linear(x, labels, weights, np.zeros((3, 3000), "f4"), decay=0.01)
+    theirs = LogisticRegression(C=100 / weights.sum()).fit(x.T, labels, weights)
+    assert pytest.approx(theirs.predict_proba(x.T), abs=0.01) == softmax(ours.logits(x)).T

@@ -44,14 +44,9 @@ def _signed_sums(values: Sequence[float]) -> Array:
 
 def spearman(one: Sequence[float] | Array, other: Sequence[float] | Array) -> float | None:
     """ρ, with tied values sharing their rank; None if either side has no order."""
-    ranks = [
-        (
-            np.less.outer(values, values).sum(axis=0)
-            + np.less_equal.outer(values, values).sum(axis=0)
-        )
-        for values in (one, other)
-    ]
-    return None if min(map(np.ptp, ranks)) == 0 else float(np.corrcoef(ranks)[0, 1])
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(one, other).statistic) if np.ptp(one) and np.ptp(other) else None
 
 
 def mean(values: Sequence[float | None]) -> float | None:

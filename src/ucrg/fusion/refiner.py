@@ -13,7 +13,7 @@ from ucrg.core.kernels import map_threads
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.record import Record
-from ucrg.learn.network import Perceptron, sigmoid, train_perceptron
+from ucrg.learn.perceptron import Perceptron, sigmoid, train_binary
 
 Pair = tuple[int, int]
 
@@ -81,7 +81,7 @@ def fit_refiner(
         if not len(own):
             return None
         x, t = _features(points, base, own), (labels[own] == pair[1]).astype(np.uint8)
-        return train_perceptron(x, t, outputs=1, hidden=_HIDDEN, seed=seed)  # Eq. 37
+        return train_binary(x, t, _HIDDEN, seed)  # Eq. 37
 
     fitting, selection = calibration.split(split_seed)
     if (network := train(fitting.labels)) is None:

@@ -28,7 +28,7 @@ from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.voxels import spatial_order
 from ucrg.learn.examples import draw
-from ucrg.learn.network import softmax
+from ucrg.learn.perceptron import softmax
 from ucrg.learn.trees import Trees, train_trees
 from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample

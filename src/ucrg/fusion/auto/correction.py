@@ -16,7 +16,7 @@ from ucrg.core.arrays import Array, every_nth
 from ucrg.core.record import Record
 from ucrg.geometry.pyramid import MOMENTS, Pyramid
 from ucrg.geometry.voxels import thin
-from ucrg.learn.network import Perceptron, softmax, train_perceptron
+from ucrg.learn.perceptron import Perceptron, softmax, train_linear
 from ucrg.learn.trees import Trees, train_trees
 
 _FULL_TRUST, _NO_TRUST = 0.25, 0.6  # Noise-to-signal ratios.
@@ -64,7 +64,7 @@ class Correction(Record):
             offsets=offsets,
             seed=seed,
         )
-        linear = train_perceptron(*data, weights=weights, offsets=offsets, decay=0.01, seed=seed)
+        linear = train_linear(features, labels, weights, offsets, decay=0.01)
         whitener = _whitener(features, linear)
         return Correction(linear=linear, trees=trees, whitener=whitener, seen=seen.tolist())
 

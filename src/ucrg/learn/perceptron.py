@@ -1,6 +1,5 @@
-"""A perceptron with one hidden layer, or none, trained with Adam on the cross-entropy."""
+"""A perceptron with one hidden layer, or none, kept as plain arrays."""
 
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -58,51 +57,43 @@ def sigmoid(logits: Array) -> Array:
     return (1 + np.tanh(logits / 2)) / 2
 
 
-def train_perceptron(
-    features: Array,
-    labels: Array,
-    outputs: int,
-    *,
-    hidden: int = 0,
-    weights: Array | None = None,
-    offsets: Array | None = None,
-    decay: float = 1e-4,
-    steps: int = 1500,
-    seed: int = 0,
-) -> Perceptron:
-    """Fit logits that, added to the (K, N) `offsets`, predict the (N,) `labels`.
+def train_binary(features: Array, labels: Array, hidden: int, seed: int) -> Perceptron:
+    """With `hidden` units, and the logit of label 1 as its output."""
+    from sklearn.neural_network import MLPClassifier
 
-    With one output, it is the logit of label 1. `decay` penalises half the squared weights.
-    """
-    rng = np.random.default_rng(seed)
-    centre, spread = features.mean(axis=1), features.std(axis=1) + np.float32(1e-3)
+    rng, (centre, spread) = np.random.default_rng(seed), _scaling(features)
     x = np.ascontiguousarray(_standardised(features, centre, spread).T)
-    targets = np.eye(max(outputs, 2), dtype=np.float32)[labels][:, -outputs:]
-    widths = [len(features), hidden, outputs] if hidden else [len(features), outputs]
-    layers = [np.zeros((b, a + 1), np.float32) for a, b in pairwise(widths)]
-    for layer in layers[:-1]:
-        layer[:, :-1] = rng.normal(0, (2 / len(features)) ** 0.5, layer[:, :-1].shape)
-    means, squares = [0 * layer for layer in layers], [0 * layer for layer in layers]
+    mlp = MLPClassifier((hidden,), batch_size=256, learning_rate_init=0.003, random_state=seed)
+    for rows in rng.integers(len(x), size=(10, 150 * 256)):  # 1,500 steps, however many labels.
+        mlp.partial_fit(x[rows], labels[rows], classes=[0, 1])
+    layers = [np.column_stack([w.T, b]) for w, b in zip(mlp.coefs_, mlp.intercepts_, strict=True)]
+    return Perceptron(centre=centre, spread=spread, layers=layers)
 
-    for step in range(1, steps + 1):
-        rows = rng.integers(len(x), size=256)
-        inputs = [x[rows]]
-        for layer in layers[:-1]:
-            inputs.append(np.maximum(inputs[-1] @ layer[:, :-1].T + layer[:, -1], 0))
-        z = inputs[-1] @ layers[-1][:, :-1].T + layers[-1][:, -1]
-        z = z if offsets is None else z + offsets[:, rows].T
-        p = softmax(np.ascontiguousarray(z.T)).T if outputs > 1 else sigmoid(z)
-        error = (p - targets[rows]) / len(rows)
-        error = error if weights is None else error * weights[rows, None]
-        rate = 0.01 * (1 - step / (steps + 1)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for layer, a, mean, square in list(zip(layers, inputs, means, squares, strict=True))[::-1]:
-            gradient = np.column_stack([error.T @ a + decay * layer[:, :-1], error.sum(axis=0)])
-            if layer is not layers[0]:
-                error = (error @ layer[:, :-1]) * (a > 0)
-            mean += 0.1 * (gradient - mean)
-            square += 0.001 * (gradient**2 - square)
-            layer -= rate * mean / (np.sqrt(square) + 1e-8)
-    return Perceptron(centre=centre, spread=spread, layers=tuple(layers))
+
+def train_linear(
+    features: Array, labels: Array, weights: Array, offsets: Array, decay: float
+) -> Perceptron:
+    """Logistic regression whose logits add to the (K, N) `offsets`, which no library's takes."""
+    from scipy.optimize import minimize
+
+    centre, spread = _scaling(features)
+    x = np.vstack([_standardised(features, centre, spread), np.ones(len(labels), np.float32)])
+    true, shares = (labels, np.arange(len(labels))), (weights / weights.sum()).astype(np.float32)
+    penalty = decay * (np.arange(len(x)) < len(features))
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        layer = flat.reshape(len(offsets), len(x))
+        p = softmax(layer.astype(np.float32) @ x + offsets)
+        value = (penalty * layer**2).sum() / 2 - shares @ np.log(p[true] + 1e-30)
+        p[true] -= 1
+        return float(value), ((p * shares) @ x.T + penalty * layer).ravel()
+
+    found = minimize(loss, np.zeros(len(offsets) * len(x)), jac=True, method="L-BFGS-B", tol=1e-5)
+    return Perceptron(centre=centre, spread=spread, layers=[found.x.reshape(len(offsets), -1)])
+
+
+def _scaling(features: Array) -> tuple[Array, Array]:
+    return features.mean(axis=1), features.std(axis=1) + np.float32(1e-3)
 
 
 def _standardised(features: Array, centre: Array, spread: Array) -> Array:
