@@ -11,7 +11,7 @@ from support import LEGEND, ROOT, command
 from typer.main import get_command
 
 import ucrg
-from ucrg.align.presets import PRESETS
+from ucrg.align.fields.presets import PRESETS
 from ucrg.cli import app
 from ucrg.fusion.options import FusionOptions
 from ucrg.study.schema import CloudsTable, SourceTable, StudyFile

@@ -28,7 +28,7 @@ from ucrg.align.scan import Scan
 from ucrg.io.base import Added
 from ucrg.io.colour import CHANNELS
 from ucrg.io.formats import open_points, write_cloud
-from ucrg.io.las_envelope import Envelope
+from ucrg.io.las.envelope import Envelope
 
 MANIFEST = SHARED / "formats" / "manifest.csv"
 FILES = list(csv.DictReader(MANIFEST.read_text().splitlines())) if MANIFEST.exists() else []
@@ -359,7 +359,7 @@ def test_a_sources_first_row_may_lack_values(tmp_path, row, values):
 
 
 def test_text_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("ucrg.io.lines._BLOCK", 1000)
+    monkeypatch.setattr("ucrg.io.text.lines._BLOCK", 1000)
     np.savetxt(tmp_path / "long.xyz", QUERY.xyz, "%.3f")
     assert (
         table(rewrite(tmp_path / "long.xyz", tmp_path / "c.xyz"))[:, :3]

@@ -23,7 +23,7 @@ from support import (
 )
 
 import ucrg
-from ucrg.align.presets import PRESETS
+from ucrg.align.fields.presets import PRESETS
 from ucrg.study.drafting import init
 
 NAMES = ["ground", "understory", "wood", "foliage"]

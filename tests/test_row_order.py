@@ -26,10 +26,10 @@ from support import (
 
 import ucrg
 from ucrg.align.opening import infer_readings
-from ucrg.align.order import is_misordered
-from ucrg.align.plot_order import measure_smoothness, misordered_plots
+from ucrg.align.order.agreement import is_misordered
+from ucrg.align.order.plots import measure_smoothness, misordered_plots
+from ucrg.align.order.sample import RowSample, sampled_rows
 from ucrg.align.reader import CloudReader
-from ucrg.align.row_sample import RowSample, sampled_rows
 from ucrg.study.study import Study
 
 REFUSED = "not in the order of this cloud's points"

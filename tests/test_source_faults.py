@@ -13,7 +13,7 @@ from support import CODES, axes, edit, fused, plot, write_las, write_ply, write_
 import ucrg
 from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
-from ucrg.align.layout import Layout
+from ucrg.align.fields.layout import Layout
 from ucrg.align.spec import SourceSpec
 from ucrg.core.legend import Legend
 from ucrg.core.reading import Reading

@@ -8,10 +8,10 @@ import numpy as np
 
 from ucrg.align.completion import complete
 from ucrg.align.decoder import Decoder
-from ucrg.align.matching import Matcher
-from ucrg.align.order import is_misordered
-from ucrg.align.order_check import RowSampler, order_fault
-from ucrg.align.row_sample import RowSample
+from ucrg.align.matching.matchers import Matcher
+from ucrg.align.order.agreement import is_misordered
+from ucrg.align.order.clouds import RowSampler, order_fault
+from ucrg.align.order.sample import RowSample
 from ucrg.align.scan import Scan
 from ucrg.core.alignment import Alignment
 from ucrg.core.arrays import NO_CLASS, Array

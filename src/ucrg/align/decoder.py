@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ucrg.align.fitted_fields import fields_to_keep, require_fields
-from ucrg.align.layout import Layout
+from ucrg.align.fields.fitted import fields_to_keep, require_fields
+from ucrg.align.fields.layout import Layout
 from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError, listing

@@ -6,9 +6,9 @@ import numpy as np
 
 from ucrg.align.aligned import SourceFile
 from ucrg.align.decoder import Decoder, infer_reading
-from ucrg.align.fitted_fields import naming_lost_columns
+from ucrg.align.fields.fitted import naming_lost_columns
+from ucrg.align.fields.layout import Layout, find_layout
 from ucrg.align.inputs import CloudInput, SourceInput
-from ucrg.align.layout import Layout, find_layout
 from ucrg.align.reference import find_label_field
 from ucrg.align.scan import Scan
 from ucrg.align.spec import SourceSpec

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ucrg.align.aligned import Aligned, Watcher
+from ucrg.align.fields.layout import field_named, find_field
 from ucrg.align.inputs import CloudInput
-from ucrg.align.layout import field_named, find_field
 from ucrg.align.noise import Noise
 from ucrg.align.opening import open_sources
 from ucrg.align.reference import Reference

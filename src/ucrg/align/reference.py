@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from ucrg.align.fields.layout import field_named, find_field
 from ucrg.align.inputs import LabelField
-from ucrg.align.layout import field_named, find_field
 from ucrg.align.noise import Noise
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import listing

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ucrg.align.fields.layout import PREDICTIONS, field_named, find_layout
 from ucrg.align.inputs import CloudInput, LabelField, SourceInput
-from ucrg.align.layout import PREDICTIONS, field_named, find_layout
 from ucrg.align.reader import CloudReader
 from ucrg.align.reference import count_codes, find_label_field
 from ucrg.align.spec import SourceSpec

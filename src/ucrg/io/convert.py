@@ -13,7 +13,7 @@ from ucrg.io.field_names import portable
 from ucrg.io.pcd import write_pcd
 from ucrg.io.ply import write_ply
 from ucrg.io.records import target_names, widened
-from ucrg.io.text_export import write_pts, write_text_cloud
+from ucrg.io.text.export import write_pts, write_text_cloud
 
 _PTS_INTENSITY_OFFSET = 2048
 

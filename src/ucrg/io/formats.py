@@ -21,7 +21,7 @@ def open_points(path: Path) -> PointFile:
     suffix = path.suffix.lower()
     try:
         if suffix in LAS:
-            from ucrg.io.las import LasFile
+            from ucrg.io.las.file import LasFile
 
             path.stat()
             return LasFile(path)
@@ -38,7 +38,7 @@ def open_points(path: Path) -> PointFile:
 
             return NumpyFile(path)
         if suffix in SOURCE_SUFFIXES:
-            from ucrg.io.text import TextFile
+            from ucrg.io.text.file import TextFile
 
             return TextFile(path)
     except OSError as error:
@@ -80,7 +80,7 @@ def write_cloud(
         if _keeps_format(cloud, suffix):
             cloud.copy(out, suffix, added, batches)
         elif suffix in LAS:
-            from ucrg.io.las_export import write_las
+            from ucrg.io.las.export import write_las
 
             write_las(out, suffix, cloud, axes, added, batches)
         else:

@@ -14,10 +14,10 @@ import pypcd4
 from ucrg.core.names import find
 from ucrg.io.base import Added, Batches, Chunk, CloudFile, Column
 from ucrg.io.colour import unpacked
-from ucrg.io.dialect import Dialect
 from ucrg.io.field_names import distinct
-from ucrg.io.lines import Lines
 from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
+from ucrg.io.text.dialect import Dialect
+from ucrg.io.text.lines import Lines
 
 _LZF_BEST_RATIO = 88
 _PADDING = "#$%&~~"

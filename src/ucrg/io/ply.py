@@ -12,12 +12,12 @@ import numpy as np
 
 from ucrg.core.errors import UcrgError
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
-from ucrg.io.dialect import Dialect
 from ucrg.io.field_names import distinct
 from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
+from ucrg.io.text.dialect import Dialect
 
 if TYPE_CHECKING:
-    from ucrg.io.lines import Lines
+    from ucrg.io.text.lines import Lines
 
 _LONGEST_HEADER = 1 << 20
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -110,7 +110,7 @@ class PlyFile(CloudFile):
 
     @cached_property
     def _lines(self) -> "Lines":
-        from ucrg.io.lines import Lines
+        from ucrg.io.text.lines import Lines
 
         newline = b"\r\n" if self._header[-1].endswith(b"\r\n") else b"\n"
         return Lines(self, self._start, tuple(self.fields), Dialect(newline=newline))

@@ -8,7 +8,7 @@ from ucrg.align.decoder import UnknownCodesError
 from ucrg.align.inputs import CloudInput
 from ucrg.align.mapping_check import MappingCheck
 from ucrg.align.opening import infer_readings
-from ucrg.align.order_check import PlotOrder
+from ucrg.align.order.clouds import PlotOrder
 from ucrg.align.reader import CloudReader
 from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import Array

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from ucrg.align.fields.layout import field_named, find_field
 from ucrg.align.inputs import CloudInput
-from ucrg.align.layout import field_named, find_field
 from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import Array
 from ucrg.core.labelled import LabelledPoints

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucrg.align.array_order import with_checked_order
 from ucrg.align.arrays import (
     arrays_of,
     class_indices,
@@ -16,6 +15,7 @@ from ucrg.align.arrays import (
     points_of,
     require_metric,
 )
+from ucrg.align.order.arrays import with_checked_order
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints

@@ -7,8 +7,8 @@ from typing import Self
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from ucrg.align.array_order import check_row_order
 from ucrg.align.arrays import points_of, require_metric
+from ucrg.align.order.arrays import check_row_order
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing

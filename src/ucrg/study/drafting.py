@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ucrg.align.layout import PREDICTIONS
-from ucrg.align.presets import recognise
+from ucrg.align.fields.layout import PREDICTIONS
+from ucrg.align.fields.presets import recognise
 from ucrg.align.reference import count_codes
 from ucrg.align.scan import Scan
 from ucrg.core.errors import UcrgError

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from ucrg.align.presets import PRESETS
+from ucrg.align.fields.presets import PRESETS
 from ucrg.align.spec import FieldName, OneOrMore, SourceSpec, meaning_of
 from ucrg.align.stated import StatedUnits
 from ucrg.core.axes import UP_AXES

@@ -15,7 +15,7 @@ import laspy
 import lazrs
 
 from ucrg.core.arrays import Array
-from ucrg.io.las_extra import DESCRIPTOR_SIZE, ExtraField
+from ucrg.io.las.extra import DESCRIPTOR_SIZE, ExtraField
 
 # Addresses in the public header block, and the layouts of records (LAS 1.4 R15).
 _MINOR_VERSION, _DATE, _SIZES, _LEGACY_COUNT = 25, 90, 94, 107

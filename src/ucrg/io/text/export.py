@@ -3,9 +3,9 @@
 from typing import BinaryIO
 
 from ucrg.io.base import Batches
-from ucrg.io.dialect import Dialect
-from ucrg.io.lines import write_records
 from ucrg.io.records import Fields, filled
+from ucrg.io.text.dialect import Dialect
+from ucrg.io.text.lines import write_records
 
 
 def write_text_cloud(

@@ -1,4 +1,4 @@
-"""LAS, LAZ and COPC. This reads the points; `las_envelope` carries the rest over untouched."""
+"""LAS, LAZ and COPC. This reads the points; `envelope` carries the rest over untouched."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,9 +14,9 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.names import find
 from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
-from ucrg.io.las_count import check_chunks, check_last_chunk, points_held
-from ucrg.io.las_envelope import EXTRA_BYTES, Envelope
-from ucrg.io.las_extra import ExtraField, extra_fields
+from ucrg.io.las.count import check_chunks, check_last_chunk, points_held
+from ucrg.io.las.envelope import EXTRA_BYTES, Envelope
+from ucrg.io.las.extra import ExtraField, extra_fields
 from ucrg.io.records import read_records
 from ucrg.io.units import Units, geokeys, units_of_records
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ucrg.align.layout import PREDICTIONS, Layout, find_field
+from ucrg.align.fields.layout import PREDICTIONS, Layout, find_field
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.names import find
 from ucrg.core.reading import Reading

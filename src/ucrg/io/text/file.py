@@ -13,9 +13,9 @@ import numpy as np
 
 from ucrg.core.names import find
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
-from ucrg.io.dialect import EMPTY_ROW, Dialect
-from ucrg.io.lines import Lines
 from ucrg.io.records import target_names
+from ucrg.io.text.dialect import EMPTY_ROW, Dialect
+from ucrg.io.text.lines import Lines
 
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 18, 40
 _AXIS = re.compile(r"(?i)([xyz])\s*[(\[].*[)\]]")  # "X (m)"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ucrg.align.layout import Layout
-from ucrg.align.rows import rounding
+from ucrg.align.fields.layout import Layout
+from ucrg.align.matching.rows import rounding
+from ucrg.align.matching.shift import find_shift
 from ucrg.align.scan import LocatedFile
-from ucrg.align.shift import find_shift
 from ucrg.core.arrays import Array, every_nth, finite, has_position
 from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ucrg.align.myria3d import skipped_marks
-from ucrg.align.presets import expand
+from ucrg.align.fields.myria3d import skipped_marks
+from ucrg.align.fields.presets import expand
 from ucrg.align.spec import Meaning, SourceSpec, meaning_of
 from ucrg.core.arrays import Array
 from ucrg.core.errors import listing, suggestion

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ucrg.align.layout import Layout
-from ucrg.align.nearest import Nearest
-from ucrg.align.rows import RowOrder, find_row_order
+from ucrg.align.fields.layout import Layout
+from ucrg.align.matching.nearest import Nearest
+from ucrg.align.matching.rows import RowOrder, find_row_order
 from ucrg.align.scan import LocatedFile, Scan
 from ucrg.core.alignment import Matching
 from ucrg.core.arrays import Array

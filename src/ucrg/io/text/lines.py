@@ -17,8 +17,8 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import map_threads
 from ucrg.io.base import Added, Batches, Chunk, PointFile
-from ucrg.io.dialect import EMPTY_ROW, MISSING, Dialect
 from ucrg.io.records import target_names
+from ucrg.io.text.dialect import EMPTY_ROW, MISSING, Dialect
 
 _BLOCK = 1 << 22
 _LONGEST_LINE = 1 << 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from ucrg.align.order import is_misordered
-from ucrg.align.plot_order import measure_smoothness, misordered_plots
-from ucrg.align.row_sample import RowSample, sampled_rows
+from ucrg.align.order.agreement import is_misordered
+from ucrg.align.order.plots import measure_smoothness, misordered_plots
+from ucrg.align.order.sample import RowSample, sampled_rows
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.labelled import LabelledPoints

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ucrg.align.order import (
+from ucrg.align.order.agreement import (
     Neighbours,
     chance_disagreement,
     disagreement,
@@ -12,7 +12,7 @@ from ucrg.align.order import (
     part_is_misordered,
     row_disagreement,
 )
-from ucrg.align.row_sample import RowSample
+from ucrg.align.order.sample import RowSample
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.reading import Smoothness
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ucrg.align.completion import Grouped
-from ucrg.align.plot_order import measure_smoothness, misordered_plots
-from ucrg.align.row_sample import RowSample, sampled_rows
+from ucrg.align.order.plots import measure_smoothness, misordered_plots
+from ucrg.align.order.sample import RowSample, sampled_rows
 from ucrg.align.scan import Scan
 from ucrg.align.spec import Meaning
 from ucrg.core.arrays import NO_CLASS, Array

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ucrg.align import myria3d
+from ucrg.align.fields import myria3d
 from ucrg.align.spec import SourceSpec
 from ucrg.core.errors import listing
 from ucrg.core.legend import Legend

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.align.row_sample import Pairs, RowSample
+from ucrg.align.order.sample import Pairs, RowSample
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.reading import Smoothness
 

@@ -1,0 +1,1 @@
+"""Whether a source's rows are in its cloud's order."""
