@@ -1,8 +1,12 @@
 """report.html in a real browser, and the figures for print."""
 
 import csv
+import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -73,6 +77,10 @@ def opened(browser, path, width=1200):
     assert not events
 
 
+def texts(svg):
+    return [element.text for element in svg.iterfind(".//{*}text")]
+
+
 def picture(page, side=0):
     return page.locator("canvas").nth(side).evaluate(PICTURE)
 
@@ -106,7 +114,8 @@ def test_every_control_changes_the_picture(browser, nasty):
             assert picture(page, 0) != before[0] and picture(page, 1) != before[1]
         with page.expect_download() as download:
             page.locator(".save-svg").first.click()
-        assert download.value.path().read_text().startswith("<svg")
+        saved = ElementTree.parse(download.value.path())
+        assert "Reliability: IoU on the calibration plots" in " ".join(texts(saved))
 
 
 def test_the_views_are_linked_and_show_map_coordinates(browser, nasty):
@@ -124,6 +133,35 @@ def test_the_views_are_linked_and_show_map_coordinates(browser, nasty):
             page.locator("canvas").first.hover(position={"x": x, "y": 200})
             readings.add(page.inner_text("#position"))
         assert any("Here: 6000" in text and ", 66000" in text for text in readings)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_charts_show_whole_names_as_text_and_repeat_exactly(study, out):
+    import matplotlib
+
+    long = "a_network_trained_on_the_northern_plots_with_seed_"
+    for old, new in {"a": f"{long}1", "b": f"{long}2"}.items():
+        edit(study, f"[sources.{old}]", f"[sources.{new}]")
+    edit(study, "wood =", r"'$\wood$ <i>' =")
+    edit(study, "foliage =", '"葉\\u0007" =')
+
+    def charts():
+        ucrg.run(study, out, "shared")
+        return re.findall(r"(?s)<svg role.*?</svg>", (out / "report.html").read_text("utf-8"))
+
+    first = charts()
+    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
+        assert charts() == first and len(first) == 7
+    shown = "".join(texts(ElementTree.fromstring(first[0])))
+    assert all(name in shown for name in (f"{long}1", f"{long}2", r"$\wood$ <i>", "葉\\x07"))
+
+
+def test_matplotlib_is_imported_only_for_a_page(study, out):
+    code = (
+        f"import sys, ucrg; ucrg.run({str(study)!r}, {str(out)!r}, 'equal', report=False); "
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_formulas_stay_text_in_csv(nasty):

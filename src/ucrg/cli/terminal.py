@@ -1,7 +1,6 @@
 """Progress and results on the terminal. Names from users are printed as text, never as markup."""
 
 import io
-import re
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ucrg.core.alignment import AlignedCloud
+from ucrg.core.names import printable
 from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.core.table import Table
@@ -22,12 +22,6 @@ from ucrg.report import tables
 from ucrg.report.verdict import Verdict, comparison_verdict, folder_notes, run_verdict
 
 _MOST_ROWS = 40
-# Control codes other than the line end, marks that reverse text, and bytes that are not UTF-8.
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal(Progress):
@@ -50,7 +44,7 @@ class Terminal(Progress):
 
     def begin(self, task: str, total: int | None = None) -> None:
         self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(_printable(task), total=total)
+        self._task = self._bar.add_task(printable(task), total=total)
         self._bar.start()
 
     def advance(self, done: int) -> None:
@@ -60,10 +54,10 @@ class Terminal(Progress):
         self.tables(tables.matching_table(readings, plots))
 
     def warn(self, message: str) -> None:
-        self._err.print(Text.assemble(("warning: ", "yellow"), _printable(message)))
+        self._err.print(Text.assemble(("warning: ", "yellow"), printable(message)))
 
     def failed(self, message: str) -> None:
-        self._err.print(Text.assemble(("skipped: ", "yellow"), _printable(message)))
+        self._err.print(Text.assemble(("skipped: ", "yellow"), printable(message)))
 
     def stop(self) -> None:
         if self._bar.live.is_started:
@@ -71,21 +65,21 @@ class Terminal(Progress):
 
     def say(self, text: str, style: str = "") -> None:
         self.stop()
-        self._out.print(Text(_printable(text), style))
+        self._out.print(Text(printable(text), style))
 
     def error(self, message: str) -> None:
         self.stop()
-        self._err.print(Text.assemble(("error: ", "bold red"), _printable(message)))
+        self._err.print(Text.assemble(("error: ", "bold red"), printable(message)))
 
     def tables(self, *shown: Table) -> None:
         for table in shown:
             drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for number, name in enumerate(table.columns):
                 drawn.add_column(
-                    Text(_printable(name)), justify="left" if table.holds_words(number) else "right"
+                    Text(printable(name)), justify="left" if table.holds_words(number) else "right"
                 )
             for row in table.rows:
-                drawn.add_row(*(Text(_printable(table.text(cell))) for cell in row))
+                drawn.add_row(*(Text(printable(table.text(cell))) for cell in row))
             self.say(table.title, "bold")
             # At its natural width: a narrow terminal may wrap lines, but no figure is cut short.
             Console(width=1000).print(drawn)

@@ -10,6 +10,8 @@ from ucrg.core.errors import UcrgError, suggestion
 CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD = "ucrg_class", "ucrg_confidence", "classification"
 LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
+# Control codes other than the line end, marks that reverse text, and bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @lru_cache(4096)
@@ -47,3 +49,7 @@ def shortened(name: str, position: int) -> str:
 def toml_key(name: str) -> str:
     """`name` as a study file must write it."""
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

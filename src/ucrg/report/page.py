@@ -15,7 +15,7 @@ from ucrg.core.preview import Preview
 from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.summary import Summary
 from ucrg.fusion.explanation import Explanation
-from ucrg.report import charts, palette, tables
+from ucrg.report import palette, tables
 from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
 
 MAX_CLOUDS = 4
@@ -28,12 +28,12 @@ def preview_size(clouds: int, sources: int) -> int:
 
 
 def run_page(summary: Summary, previews: Sequence[Preview]) -> str:
-    return _render("run.html", summary=summary, verdict=run_verdict(summary), previews=previews)
+    return _page("run.html", summary=summary, verdict=run_verdict(summary), previews=previews)
 
 
 def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:
     firsts = {episode.study: episode for episode in reversed(comparison.episodes)}
-    return _render(
+    return _page(
         "comparison.html",
         comparison=comparison,
         verdict=comparison_verdict(comparison),
@@ -45,11 +45,16 @@ def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:
 
 def explanation_html(model: Explanation) -> str:
     """A fitted model, for a notebook."""
-    return _render("model.html", model=model)
+    return _environment().get_template("model.html").render(model=model)
 
 
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def _page(template: str, **values: Any) -> str:
+    from matplotlib import style
+
+    from ucrg.report import charts
+
+    with style.context(charts.STYLE, after_reset=True):
+        return _environment().get_template(template).render(values, charts=charts)
 
 
 @cache
@@ -61,8 +66,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, tables=tables, palette=palette, asset=_asset)
-    environment.filters.update(clipped=charts.clipped, for_viewer=_for_viewer)
+    environment.globals.update(tables=tables, palette=palette, asset=_asset)
+    environment.filters.update(for_viewer=_for_viewer)
     return environment
 
 

@@ -32,12 +32,6 @@ def colours(names: Sequence[str]) -> list[str]:
     return [chosen.get(name) or next(others) for name in names]
 
 
-def shade(level: float) -> str:
-    """The ramp's colour for a `level` from 0 to 1."""
-    position = min(max(level, 0), 0.9999) * (len(RAMP) - 1)
-    return _between(RAMP[int(position)], RAMP[int(position) + 1], position % 1)
-
-
 def _between(one: str, other: str, share: float) -> str:
     pairs = zip(bytes.fromhex(one[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(a + share * (b - a)) for a, b in pairs).hex()
