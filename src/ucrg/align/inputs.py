@@ -10,8 +10,7 @@ from ucrg.align.stated import StatedUnits
 from ucrg.core.errors import UcrgError
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record
-from ucrg.io.missing import nearest_name
-from ucrg.io.paths import provenance_path
+from ucrg.io.paths import nearest_name, provenance_path
 from ucrg.io.stored import load_record
 
 
@@ -89,10 +88,8 @@ class CloudInput:
     @property
     def trained_source(self) -> str | None:
         """A source whose model learnt from this cloud, if there is one."""
-        notes = {name: source.provenance for name, source in self.sources.items()}
-        return next(
-            (n for n, note in notes.items() if note and note.trained_on_this_cloud_as), None
-        )
+        notes = ((name, source.provenance) for name, source in self.sources.items())
+        return next((n for n, note in notes if note and note.trained_on_this_cloud_as), None)
 
     def refuse_if_trained_on(self) -> None:
         if source := self.trained_source:

@@ -25,9 +25,9 @@ class MappingCheck:
         self._codes: set[int] = set()
 
     def add(self, decoder: Decoder, values: Array, labels: Labels) -> None:
-        if not decoder.layout.columns and decoder.meanings != self._decoder.meanings:
-            return
         if not decoder.layout.columns:
+            if decoder.meanings != self._decoder.meanings:
+                return
             codes = np.unique(values[:, 0])[:NO_CLASS].tolist()
             self._codes |= {int(code) for code in codes if code.is_integer()}
         labels, k = labels.sample(_SAMPLED), len(decoder.legend)
@@ -62,9 +62,8 @@ class MappingCheck:
         moved = ~np.isclose(before, after)
         if not moved.any() or after[moved].mean() < _GOOD:
             return None
-        if before[moved].mean() > _POOR * after[moved].mean() or _may_be_chance(
-            counts, stated, better
-        ):
+        is_poor = before[moved].mean() <= _POOR * after[moved].mean()
+        if not is_poor or _may_be_chance(counts, stated, better):
             return None
         return layout.file.fault(
             f"the classes of source '{source}' look wrongly mapped. On the calibration plots the "
@@ -142,11 +141,8 @@ def _as_toml(mapping: Mapping[int, Meaning], decoder: Decoder) -> str:
     columns = list(decoder.layout.columns)
     keys = dict(enumerate(columns)) or {code: str(code) for code in mapping}
     listed = [c for c in sorted(keys) if columns or mapping[c] or c not in (-1, NO_CLASS)]
-    text = (
-        "classes = { "
-        + ", ".join(f"{toml_key(keys[c])} = {value(mapping[c])}" for c in listed)
-        + " }"
-    )
+    pairs = ", ".join(f"{toml_key(keys[c])} = {value(mapping[c])}" for c in listed)
+    text = f"classes = {{ {pairs} }}"
     if columns and len(mapping) > len(columns):
         text += f"\nrest = {value(mapping[len(columns)])}"
     return text

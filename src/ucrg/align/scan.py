@@ -61,7 +61,7 @@ class LocatedFile:
         return self.units.in_metres(chunk.at(rows, self.axes))
 
     def first_points(self) -> Array:
-        return np.empty((0, 3)) if self.file.head is None else self.xyz(self.file.head)
+        return self.units.in_metres(self.file.sample(self.axes))
 
     @property
     def bounds(self) -> Array | None:

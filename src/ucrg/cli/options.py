@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,26 +23,55 @@ Method = Annotated[
         "classwise or knora."
     ),
 ]
-Refine = Annotated[bool, Option("--refine", help="Add the confusion-pair refiner.")]
-Pair = Annotated[str | None, Option(metavar="A,B", help="The refiner's two classes, or 'random'.")]
-Temperature = Annotated[float | None, Option("--temperature", "--tau", help="The gate's τ.")]
-GlobalShare = Annotated[float | None, Option("--global-share", "--beta", help="The gate's β.")]
-GapThreshold = Annotated[float | None, Option("--gap-threshold", "--gamma", help="The gate's γ.")]
-Shrinkage = Annotated[float | None, Option("--shrinkage", "--lambda", help="The gate's λ.")]
-SettingFile = Annotated[Path | None, Option(help="τ, β, γ and λ from a file of `ucrg select`.")]
-Scaling = Annotated[bool, Option("--temperature-scaling", help="Temper each source first.")]
-Seed = Annotated[int | None, Option(help="For the split of the calibration points. [default: 7]")]
 
-Scores = Annotated[bool, Option("--scores", help="Add each class's fused score.")]
-Classification = Annotated[bool, Option("--classification", help="Also set the standard field.")]
-Format = Annotated[
-    str | None, Option(help="laz, las, ply, pcd, csv or txt, if not the cloud's own.")
-]
-ChunkSize = Annotated[int, Option(help="Points read at a time. It changes no result.")]
-Workers = Annotated[int, Option(help="Processes that work on clouds side by side.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use instead.")
-]
+# Groups of options, by name. One that is not given is left to the study, or to the job's default.
+GATE_FITTING = {
+    "shrinkage": Annotated[float, Option("--shrinkage", "--lambda", help="The gate's λ.")],
+    "seed": Annotated[int, Option(help="For the split of the calibration points. [default: 7]")],
+}
+FUSION = {
+    "refine": Annotated[bool, Option("--refine", help="Add the confusion-pair refiner.")],
+    "pair": Annotated[str, Option(metavar="A,B", help="The refiner's two classes, or 'random'.")],
+    "temperature": Annotated[float, Option("--temperature", "--tau", help="The gate's τ.")],
+    "global_share": Annotated[float, Option("--global-share", "--beta", help="The gate's β.")],
+    "gap_threshold": Annotated[float, Option("--gap-threshold", "--gamma", help="The gate's γ.")],
+    **GATE_FITTING,
+    "setting": Annotated[Path, Option(help="τ, β, γ and λ from a file of `ucrg select`.")],
+    "temperature_scaling": Annotated[
+        bool, Option("--temperature-scaling", help="Temper each source first.")
+    ],
+}
+OUTPUT = {
+    "scores": Annotated[bool, Option("--scores", help="Add each class's fused score.")],
+    "classification": Annotated[
+        bool, Option("--classification", help="Also set the standard field.")
+    ],
+    "format": Annotated[
+        str, Option(help="laz, las, ply, pcd, csv or txt, if not the cloud's own.")
+    ],
+    "chunk_size": Annotated[
+        int, Option(help="Points read at a time. It changes no result. [default: 500000]")
+    ],
+}
+WORKERS = {
+    "workers": Annotated[
+        int, Option(help="Processes that work on clouds side by side. [default: 1]")
+    ],
+    "scheduler": Annotated[str, Option(metavar="ADDRESS", help="A Dask scheduler to use instead.")],
+}
+
+
+def taking(options: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these `options` in place of its `**` parameter."""
+
+    def extended(command: Any) -> Callable[..., None]:
+        *own, _ = signature(command).parameters.values()
+        for name, option in options.items():
+            own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option))
+        command.__signature__ = Signature(own)
+        return command
+
+    return extended
 
 
 def listed(values: list[str] | None) -> list[str]:
@@ -51,9 +82,6 @@ def listed(values: list[str] | None) -> list[str]:
 def job_arguments(context: Context) -> dict[str, Any]:
     """A command's options as its job's keywords. What is not given is left to the study."""
     given = {key: value for key, value in context.params.items() if value not in (None, ())}
-    for flag in ("refine", "temperature_scaling"):
-        if given.get(flag) is False:
-            del given[flag]
     if given.get("pair", "random") != "random":
         given["pair"] = listed([given["pair"]])
     if setting := given.pop("setting", None):

@@ -1,7 +1,7 @@
 """`ucrg train` and `predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Context, Option
 
@@ -39,22 +39,16 @@ def train(
             "expected CLASS=WEIGHT, such as ground=3", param_hint="--class-weight"
         ) from None
     with session(out) as terminal:
-        settings = {"class_weights": weights, "fields": o.listed(field), "height": height}
+        recipe = {"class_weights": weights, "fields": o.listed(field), "height": height}
+        recipe |= {"steps": steps, "seed": seed}
         card = ucrg.train(
-            study,
-            clouds or (),
-            out,
-            model,
-            steps=steps,
-            seed=seed,
-            overwrite=overwrite,
-            progress=terminal,
-            **settings,
+            study, clouds or (), out, model, overwrite=overwrite, progress=terminal, **recipe
         )
         points = sum(cloud.points for cloud in card.seen)
         terminal.say(f"Trained {model} on {len(card.seen)} cloud(s) of {points:,} points in all.")
 
 
+@o.taking(o.WORKERS)
 def predict(
     context: Context,
     model: Annotated[Path, Argument(help="A file that `ucrg train` wrote.")],
@@ -66,9 +60,8 @@ def predict(
         str | None, Option(help="Such as foot or millimetre, for clouds with no CRS.")
     ] = None,
     up: Annotated[str | None, Option(help="The axis that points up, if it is not z.")] = None,
-    workers: o.Workers = 1,
-    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
+    **_: Any,
 ) -> None:
     """Run a trained source, writing an .npy for each cloud."""
     with session(out) as terminal:

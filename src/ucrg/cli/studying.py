@@ -1,7 +1,7 @@
 """`ucrg demo`, `init`, `check`, `evaluate`, `compare`, `select` and `plot`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option
 
@@ -79,6 +79,7 @@ def evaluate(
             terminal.tables(score_table("IoU in percent", [(prediction.name, score)]))
 
 
+@o.taking(o.FUSION)
 def compare(
     context: Context,
     studies: o.Studies,
@@ -96,35 +97,21 @@ def compare(
         bool,
         Option("--select-shared", help="Select the shared setting on the fixed-split studies."),
     ] = False,
-    refine: o.Refine = False,
-    pair: o.Pair = None,
-    temperature: o.Temperature = None,
-    global_share: o.GlobalShare = None,
-    gap_threshold: o.GapThreshold = None,
-    shrinkage: o.Shrinkage = None,
-    setting: o.SettingFile = None,
-    temperature_scaling: o.Scaling = False,
-    seed: o.Seed = None,
     report: o.Report = True,
     overwrite: o.Overwrite = False,
+    **_: Any,
 ) -> None:
     """Score every method side by side, with the paper's diagnostics."""
     with session(out) as terminal:
         given = o.job_arguments(context)
-        given |= {
-            key: o.listed(given[key])
-            for key in given.keys() & {"methods", "sources", "experiments"}
-        }
+        for key in given.keys() & {"methods", "sources", "experiments"}:
+            given[key] = o.listed(given[key])
         terminal.comparison(ucrg.compare(**given, progress=terminal))
 
 
+@o.taking(o.GATE_FITTING)
 def select(
-    context: Context,
-    studies: o.Studies,
-    out: o.File,
-    shrinkage: o.Shrinkage = None,
-    seed: o.Seed = None,
-    overwrite: o.Overwrite = False,
+    context: Context, studies: o.Studies, out: o.File, overwrite: o.Overwrite = False, **_: Any
 ) -> None:
     """Select one gate setting for several studies."""
     with session(out) as terminal:
@@ -133,6 +120,7 @@ def select(
 
 
 def plot(
+    context: Context,
     study: o.Study,
     out: o.Folder,
     cloud: Annotated[
@@ -148,14 +136,5 @@ def plot(
 ) -> None:
     """Draw a cloud's reference, sources, fusion and errors."""
     with session() as terminal:
-        paths = ucrg.plot(
-            study,
-            cloud,
-            out,
-            model=model,
-            view=view,
-            region=region,
-            overwrite=overwrite,
-            progress=terminal,
-        )
+        paths = ucrg.plot(**context.params, progress=terminal)
         terminal.say("\n".join(f"Wrote {path}" for path in paths))

@@ -62,7 +62,7 @@ def plot(
         }
         for (kind, suffix), output in outputs.items():
             with folder.writing(output) as draft, replacing(draft) as file:
-                figures.save(drawn[kind], file, suffix)
+                drawn[kind].savefig(file, format=suffix, dpi=200)
     return list(outputs.values())
 
 

@@ -33,10 +33,8 @@ def select(
         for study, name in zip(opened, study_names(opened), strict=True):
             if study.file.clouds.protocol == "fixed":
                 warn_of_passed_over_in(study, ("training", "calibration"), progress)
-                maker, clouds = (
-                    trained_maker(study, name, folder, progress),
-                    study.clouds("calibration"),
-                )
+                maker = trained_maker(study, name, folder, progress)
+                clouds = study.clouds("calibration")
                 study.refuse_shared_files()
                 read = read_labelled_clouds(maker.with_predictions(clouds, "calibration"), progress)
                 calibrations.append(LabelledPoints.join(read.labelled))

@@ -20,7 +20,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk."""
     compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, compiler(cache=True)(function))
@@ -28,19 +29,14 @@ def _compiled(function: Function, **options: Any) -> Function:
         return cast(Function, compiler()(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use, and keep the machine code on disk."""
-    return _compiled(function)
-
-
 def non_allocating_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so is spared the reference counting of its arrays."""
-    return _compiled(function, _nrt=False)
+    return kernel(function, _nrt=False)
 
 
 def reordering_kernel(function: Function) -> Function:
     """A kernel that may add numbers up in any order, so that its sums vectorise."""
-    return _compiled(function, fastmath={"reassoc"})
+    return kernel(function, fastmath={"reassoc"})
 
 
 def inlined(function: Function) -> Function:

@@ -4,6 +4,7 @@ import os
 import queue
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -46,9 +47,12 @@ class Cluster(AbstractContextManager["Cluster"]):
 
         self._check()
         # As a task, not scattered: the scheduler can then make it again if its worker is lost.
-        sent = self._client.submit(_unboxed, _Box(shared), pure=False)
+        # Values travel inside functions, where Dask does not search and rebuild them.
+        sent = self._client.submit(lambda: shared, pure=False)
         futures = {
-            self._client.submit(_on_worker, __version__, task, sent, _Box(item), pure=False): item
+            self._client.submit(
+                partial(_on_worker, __version__, task, item), sent, pure=False
+            ): item
             for item in items
         }
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -102,20 +106,9 @@ class Cluster(AbstractContextManager["Cluster"]):
         self._waiting = not workers
 
 
-class _Box:
-    """Keeps Dask from searching a value for futures, and rebuilding it."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
-def _unboxed(box: _Box) -> Any:
-    return box.content
-
-
-def _on_worker(version: str, task: Callable[[Any, Any], Result], shared: Any, item: _Box) -> Result:
+def _on_worker(version: str, task: Callable[[Any, Any], Result], item: Any, shared: Any) -> Result:
     if version != __version__:  # On a worker that joined since the last look.
         raise UcrgError(f"a Dask worker has ucrg {__version__}, expected {version}.")
     if "UCRG_THREADS" not in os.environ:
         limit_threads(1)  # Dask already runs a task on each of a worker's cores.
-    return task(shared, item.content)
+    return task(shared, item)

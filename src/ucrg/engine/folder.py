@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,13 +64,11 @@ def output_folder(
             shutil.rmtree(folder.scratch, ignore_errors=True)
 
 
-@contextmanager
 def output_file(
     path: Path, inputs: Iterable[Path], overwrite: bool, beside: Iterable[Path] = ()
-) -> Iterator[OutputFolder]:
+) -> AbstractContextManager[OutputFolder]:
     """For a job that writes one file, and perhaps some `beside` it. Others may share the folder."""
-    with output_folder(path.parent, [path, *beside], inputs, overwrite, path.name) as folder:
-        yield folder
+    return output_folder(path.parent, [path, *beside], inputs, overwrite, path.name)
 
 
 @contextmanager

@@ -12,11 +12,7 @@ from ucrg.geometry.regions import near, within_boxes
 from ucrg.geometry.terrain import Terrain
 
 _SQUARE = 8.0  # Metres. Points in squares that touch are of one patch.
-
-
 _STEPS = np.array([(1, -1, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
-
-
 _STRAY_SHARE = 0.01  # Of the largest patch's points.
 
 

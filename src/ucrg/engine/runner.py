@@ -65,9 +65,8 @@ class Runner:
             xyz = [margin.ground, *(points.coordinates for _, points in batches)]
             terrain = cache(lambda: terrain_of(xyz))
             context = [with_height(points, terrain) for points in context]
-        return zip((chunk for chunk, _ in batches), context, strict=False), self.rule.prepare(
-            context
-        )
+        chunks = (chunk for chunk, _ in batches)
+        return zip(chunks, context, strict=False), self.rule.prepare(context)
 
     def _on_disk(self, batches: Iterator[tuple[Chunk, Points]], limit: int) -> Decided:
         scan, noise = self.reader.scan, self.reader.noise
@@ -80,9 +79,8 @@ class Runner:
                     cloud.add(points)
             cloud.decide(self._results)
             chunks = scan.file.chunks(self.size)
-            with ahead(
-                (c, cloud.next_results(noise.hide(c, scan.xyz(c)))) for c in chunks
-            ) as merged:
+            results = ((c, cloud.next_results(noise.hide(c, scan.xyz(c)))) for c in chunks)
+            with ahead(results) as merged:
                 for chunk, columns in merged:
                     votes = np.ascontiguousarray(columns.pop("votes").T)
                     yield chunk, Decision(**columns), votes

@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 _SMALL_CLOUD = 1_000_000
 
 
-class Survey(Generic[AnyJob]):
+class Survey(ExitStack, Generic[AnyJob]):
     """Within its `with` block, `map` does any work on the `clouds`, and yields the results.
 
     It writes nothing outside `scratch`. A cloud that fails joins the `failures`, and is left out.
@@ -43,6 +43,7 @@ class Survey(Generic[AnyJob]):
         placement: Placement,
         progress: Progress,
     ) -> None:
+        super().__init__()
         self._job, self._tiled, self._placement, self._progress = job, tiled, placement, progress
         self._tasks = {cloud.path: Task(cloud, scratch) for cloud in clouds}
         self._stamps = {cloud.path: stamp(cloud.files()) for cloud in clouds}
@@ -56,11 +57,8 @@ class Survey(Generic[AnyJob]):
         with ExitStack() as stack:
             self._workers = stack.enter_context(Workers(self._placement, self._job, self._progress))
             self._plan()
-            stack.pop_all()
+            self.push(stack.pop_all())
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self._workers.close()
 
     def inputs(self, cloud: Path) -> str:
         """A digest of all that a cloud's result depends on. A failed neighbour lends nothing."""
@@ -154,11 +152,8 @@ def _check(
     """The cloud's number of points, its box if that will be needed, and whether it is scored."""
     reader = job.open(task.cloud)
     scored = several and job.may_score(reader)
-    return (
-        reader.scan.file.count,
-        bounding_box(reader.scan) if with_margins or scored else None,
-        scored,
-    )
+    box = bounding_box(reader.scan) if with_margins or scored else None
+    return reader.scan.file.count, box, scored
 
 
 def _patches(job: Job, task: Task) -> Array:

@@ -118,9 +118,8 @@ def _attempt(
     except UcrgError as error:
         return UcrgError(str(error))
     except (OSError, MemoryError) as error:
-        return UcrgError(
-            f"{str(error) or 'out of memory'}. Check the disk, memory and permissions."
-        )
+        cause = str(error) or "out of memory"
+        return UcrgError(f"{cause}. Check the disk, memory and permissions.")
 
 
 def _start_worker(shared: Any, threads: int) -> None:

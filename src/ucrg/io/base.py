@@ -73,19 +73,20 @@ class PointFile(ABC):
     """An open point file. Opening reads and checks the header, and holds no handle.
 
     Attributes:
+        count: The number of points.
         fields: Each numeric field and its type, coordinates included. Columns without a name
             are called by their position: "0", "1", ...
         tables: Runs of fields that have positions, not names: a 2-D array, or headerless text.
+        units: What the coordinates are measured in, if the file says.
+        bounds: (2, 3) the least and greatest coordinates, if the header says.
     """
 
     path: Path
+    count: int
     fields: Mapping[str, np.dtype[Any]]
     tables: Mapping[str, tuple[str, ...]] = {}
-
-    @property
-    @abstractmethod
-    def count(self) -> int:
-        """The number of points."""
+    units: Units | None = None
+    bounds: Array | None = None
 
     @abstractmethod
     def _read(self, size: int) -> Iterator[Chunk]: ...
@@ -122,16 +123,6 @@ class PointFile(ABC):
         found = tuple(name for axis in "xyz" if (name := find(axis, self.fields)))
         return found if len(found) == 3 else None
 
-    @property
-    def units(self) -> Units | None:
-        """What the coordinates are measured in, if the file says."""
-        return None
-
-    @property
-    def bounds(self) -> Array | None:
-        """(2, 3) the least and greatest coordinates, if the header says."""
-        return None
-
     def fault(self, problem: str) -> UcrgError:
         return UcrgError(f"{self.path}: {problem}")
 
@@ -146,6 +137,9 @@ class PointFile(ABC):
 class CloudFile(PointFile):
     """A format that ucrg also writes."""
 
+    text_fields: tuple[str, ...] = ()
+    """Fields that hold words, which only a copy in the same format can keep."""
+
     @abstractmethod
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
         """Write this file again with the `added` columns, which replace any of the same name."""
@@ -156,10 +150,6 @@ class CloudFile(PointFile):
             name: Column(self.exact_type(name), methodcaller("column", name))
             for name in self.fields
         }
-
-    def text_fields(self) -> tuple[str, ...]:
-        """Fields that hold words, which only a copy in the same format can keep."""
-        return ()
 
     def largest_code(self, name: str) -> int:
         """The largest class code that can be written to the existing field `name`."""

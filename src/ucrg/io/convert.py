@@ -6,14 +6,14 @@ from typing import BinaryIO
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.names import find
+from ucrg.core.names import find, portable
 from ucrg.io.base import Added, Batches, Chunk, CloudFile, Column, Columns
 from ucrg.io.colour import CHANNELS, packed, recoloured
-from ucrg.io.field_names import portable
 from ucrg.io.pcd import write_pcd
 from ucrg.io.ply import write_ply
-from ucrg.io.records import target_names, widened
-from ucrg.io.text.export import write_pts, write_text_cloud
+from ucrg.io.records import filled, widened
+from ucrg.io.text.dialect import Dialect
+from ucrg.io.text.lines import write_records
 
 _PTS_INTENSITY_OFFSET = 2048
 
@@ -40,20 +40,17 @@ def write_converted(
     columns = dict(zip(names, [*leading.values(), *others.values()], strict=True))
 
     fields = widened({name: column.dtype for name, column in columns.items()}, added)
-    targets = target_names(list(columns), added)
-    read = (
-        (
-            chunk,
-            {name: column.read(chunk) for name, column in columns.items()}
-            | {targets[name]: column for name, column in values.items()},
-        )
-        for chunk, values in batches
-    )
-    if suffix == ".pts":
-        write_pts(out, cloud.count, fields, len(leading), read)
-    else:
-        write = {".ply": write_ply, ".pcd": write_pcd}.get(suffix, write_text_cloud)
-        write(out, suffix, cloud.count, fields, read)
+    rows = ((c, {n: own.read(c) for n, own in columns.items()} | {**new}) for c, new in batches)
+    if write := {".ply": write_ply, ".pcd": write_pcd}.get(suffix):
+        write(out, cloud.count, fields, rows)
+        return
+    dialect = Dialect({".csv": ",", ".tsv": "\t", ".pts": "\t"}.get(suffix, " "))
+    heading = str(cloud.count) if suffix == ".pts" else dialect.separator.join(fields)
+    out.write(heading.encode() + dialect.newline)
+    # PTS has 3, 4 or 7 standard columns. PDAL refuses more after a space, but reads past a tab.
+    spaced = len(leading) if suffix == ".pts" else 1
+    for chunk, values in rows:
+        write_records(out, filled(chunk, values, fields, "="), dialect, spaced)
 
 
 def _pts_columns(columns: Columns) -> dict[str, Column]:

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ucrg.core.errors import UcrgError, listing
-from ucrg.core.names import find
+from ucrg.core.names import find, portable
 from ucrg.io.atomic import replacing
 from ucrg.io.base import Added, Batches, CloudFile, PointFile
-from ucrg.io.field_names import portable
 
 LAS = (".las", ".laz")
 TEXT = (".txt", ".csv", ".tsv", ".xyz", ".pts", ".asc")
@@ -51,7 +50,7 @@ def open_points(path: Path) -> PointFile:
 
 def check_writable(cloud: CloudFile, suffix: str, added: Sequence[Added], largest: int) -> None:
     """Refuse an output that could not hold the cloud's fields, or class codes up to `largest`."""
-    if not _keeps_format(cloud, suffix) and (words := cloud.text_fields()):
+    if not _keeps_format(cloud, suffix) and (words := cloud.text_fields):
         raise cloud.fault(
             f"column '{words[0]}' holds words, which a {suffix} output would lose. "
             "Keep the cloud's own format."

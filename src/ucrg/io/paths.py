@@ -1,16 +1,17 @@
-"""Telling files apart, and naming the files that a job writes."""
+"""Telling files apart, naming the files that a job writes, and guessing at mistyped paths."""
 
+import glob
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from ucrg.core.errors import UcrgError, listing
 
 AnyPath = str | os.PathLike[str]
-
-
 Identity = tuple[int, int] | str
 
 
@@ -70,3 +71,14 @@ def refuse_replacing_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> 
                 f"{output}: this output would replace the input {taken[identity(output)]}. "
                 "Choose another place with -o."
             )
+
+
+def nearest_name(path: Path) -> str:
+    """A sentence that offers the existing name most like the first missing part of `path`."""
+    missing = next((part for part in (*reversed(path.parents), path) if not part.exists()), None)
+    if missing and not glob.has_magic(missing.name):
+        with suppress(OSError):
+            names = {other.name.casefold(): other.name for other in missing.parent.iterdir()}
+            if nearest := get_close_matches(missing.name.casefold(), names, n=1):
+                return f"Did you mean '{names[nearest[0]]}' for '{missing.name}'?"
+    return "Check the path."

@@ -11,10 +11,9 @@ from typing import BinaryIO
 import numpy as np
 import pypcd4
 
-from ucrg.core.names import find
+from ucrg.core.names import distinct, find
 from ucrg.io.base import Added, Batches, Chunk, CloudFile, Column
 from ucrg.io.colour import unpacked
-from ucrg.io.field_names import distinct
 from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
 from ucrg.io.text.dialect import Dialect
 from ucrg.io.text.lines import Lines
@@ -42,23 +41,19 @@ class PcdFile(CloudFile):
         except (ValueError, KeyError, IndexError) as error:
             cause = " ".join(str(error).split()[:12])
             raise self.fault(f"not a PCD file ({cause}). Export it again.") from error
+        self.count = self._meta.points
         self.fields = {name: dtype[name] for name in dtype.names}
         self._encoding, body = self._meta.data.value, length - self._start
         if self._encoding == "binary" and (held := body // dtype.itemsize) != self.count:
-            with path.open("rb") as file:
-                stated_end = self._start + self.count * dtype.itemsize
-                if held < self.count or not is_padding(file, stated_end, length):
-                    raise self.truncated(self.count, held)
+            stated_end = self._start + self.count * dtype.itemsize
+            if held < self.count or not is_padding(path, stated_end, length):
+                raise self.truncated(self.count, held)
         if self._encoding == "binary_compressed" and self.count:
             packed, size = struct.unpack("<II", opening[self._start :][:8].ljust(8, b"\xff"))
             if packed + 8 > body or not (
                 self.count * dtype.itemsize == size <= _LZF_BEST_RATIO * packed
             ):
                 raise self.fault("its compressed points are cut short. Copy or export it again.")
-
-    @property
-    def count(self) -> int:
-        return self._meta.points
 
     @cached_property
     def _lines(self) -> Lines:
@@ -122,7 +117,7 @@ def _parsed(header: Sequence[str]) -> pypcd4.MetaData:
     return meta.derive(fields=tuple(distinct(names)))
 
 
-def write_pcd(out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches) -> None:
+def write_pcd(out: BinaryIO, count: int, fields: Fields, batches: Batches) -> None:
     """A new binary PCD."""
     meta = pypcd4.MetaData(
         fields=tuple(fields),

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from ucrg.core.errors import UcrgError
+from ucrg.core.names import distinct
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
-from ucrg.io.field_names import distinct
 from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
 from ucrg.io.text.dialect import Dialect
 
@@ -63,18 +63,16 @@ class PlyFile(CloudFile):
         self._vertex, self._has_more = elements[0], len(elements) > 1
         if self._vertex.has_lists or not self._vertex.fields:
             raise self._damaged("each vertex property must be a single number")
-        self.fields = self._vertex.fields
+        self.fields, self.count = self._vertex.fields, self._vertex.count
 
         body = length - self._start
         if self._encoding == "ascii":
             if self.count > (body + 1) // (2 * len(self.fields)):
                 raise self.truncated(self.count, self._lines.count())
-        elif (held := body // self._vertex.size) < self.count:
-            raise self.truncated(self.count, held)
-        elif held > self.count and not self._has_more:
-            with path.open("rb") as file:
-                if not is_padding(file, self._start + self.count * self._vertex.size, length):
-                    raise self.truncated(self.count, held)
+        elif (held := body // self._vertex.size) != self.count:
+            end_of_points = self._start + self.count * self._vertex.size
+            if held < self.count or not (self._has_more or is_padding(path, end_of_points, length)):
+                raise self.truncated(self.count, held)
 
     def _parse(self) -> tuple[str, list[_Element]]:
         encoding: str | None = None
@@ -103,10 +101,6 @@ class PlyFile(CloudFile):
 
     def _damaged(self, cause: str) -> UcrgError:
         return self.fault(f"not a PLY point cloud ({cause}). Export it again.")
-
-    @property
-    def count(self) -> int:
-        return self._vertex.count
 
     @cached_property
     def _lines(self) -> "Lines":
@@ -142,7 +136,7 @@ class PlyFile(CloudFile):
             shutil.copyfileobj(file, out)
 
 
-def write_ply(out: BinaryIO, suffix: str, count: int, fields: Fields, batches: Batches) -> None:
+def write_ply(out: BinaryIO, count: int, fields: Fields, batches: Batches) -> None:
     """A new little-endian PLY. Types that the format lacks become double."""
     fields = {n: t if t.name in _C_NAMES else np.dtype("f8") for n, t in fields.items()}
     header = [b"ply", b"format binary_little_endian 1.0", b"element vertex %d" % count]

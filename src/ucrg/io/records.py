@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -32,10 +32,10 @@ def read_records(path: Path, start: int, layout: Any, count: int, size: int) -> 
             yield np.fromfile(file, layout, min(size, count - first))
 
 
-def is_padding(file: BinaryIO, start: int, stop: int) -> bool:
+def is_padding(path: Path, start: int, stop: int) -> bool:
     """Whether these bytes, after the last stated point, are filler rather than more points."""
-    file.seek(start)
-    return len(set(file.read(min(stop - start, 1 << 16)).strip(b"\r\n"))) <= 1
+    after = np.fromfile(path, np.uint8, min(stop - start, 1 << 16), offset=start)
+    return len(set(after.tobytes().strip(b"\r\n"))) <= 1
 
 
 def target_names(fields: Sequence[str] | Fields, added: Sequence[Added]) -> dict[str, str]:

@@ -148,16 +148,15 @@ def _units_of_crs(crs: "CRS") -> Units | None:
     return Units(factors[0], factors[-1]) if min(factors) > 0 else UNREADABLE
 
 
+@cache
 def _unit_size(code: float | None) -> float | None:
     """Metres in the unit of length with this EPSG code."""
-    return _epsg_units().get(code) if code else None
-
-
-@cache
-def _epsg_units() -> dict[float, float]:
+    if not code:
+        return None
     from pyproj.database import get_units_map
 
-    return {int(unit.code): unit.conv_factor for unit in get_units_map("EPSG", "linear").values()}
+    units = get_units_map("EPSG", "linear").values()
+    return next((unit.conv_factor for unit in units if int(unit.code) == code), None)
 
 
 def _units_in_broken_wkt(wkt: str) -> Units | None:

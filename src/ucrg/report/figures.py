@@ -1,7 +1,6 @@
 """The paper's qualitative figures (4 to 7) for one cloud."""
 
 from collections.abc import Sequence
-from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,10 +57,6 @@ def sources_figure(preview: Preview, view: str, region: Region | None) -> Figure
         axes.set_ylabel(label)
         _scale_bar(axes)
     return _with_legend(figure, preview)
-
-
-def save(figure: Figure, out: BinaryIO, suffix: str) -> None:
-    figure.savefig(out, format=suffix, dpi=200)
 
 
 def _layers(preview: Preview, with_sources: bool) -> list[Layer]:

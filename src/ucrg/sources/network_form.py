@@ -32,10 +32,8 @@ class NetworkForm(Record):
     @staticmethod
     def scaling(clouds: Sequence[Points], needs_height: bool) -> dict[str, Array]:
         raw = np.concatenate([_raw_inputs(points, needs_height) for points in clouds])
-        return {
-            "centre": raw.mean(axis=0, dtype=float),
-            "spread": raw.std(axis=0, dtype=float) + 1e-6,
-        }
+        centre, spread = raw.mean(axis=0, dtype=float), raw.std(axis=0, dtype=float)
+        return {"centre": centre, "spread": spread + 1e-6}
 
     def inputs(self, points: Points) -> Array:
         standard = (_raw_inputs(points, self.needs_height) - self.centre) / self.spread

@@ -18,8 +18,7 @@ from ucrg.io.atomic import write_text
 from ucrg.io.base import PointFile
 from ucrg.io.formats import SOURCE_SUFFIXES, open_points
 from ucrg.io.paths import AnyPath
-from ucrg.study.paths import clouds_in, clouds_named
-from ucrg.study.templates import filled, relative, spellings
+from ucrg.study.paths import clouds_in, clouds_named, filled, relative, spellings
 
 _LABEL_FIELDS = ("classification", "label", "labels", "class", "semantic_seg", "semantic", "gt")
 _CLOUD_FOLDERS = ("clouds", "plots", "calibration", "labelled", "query", "tiles", "scans")

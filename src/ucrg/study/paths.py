@@ -1,8 +1,9 @@
-"""Finding the files that a study names."""
+"""Finding the files that a study names, by path, folder, glob, template or split file."""
 
 import csv
 import glob
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -66,9 +67,8 @@ def read_split(path: Path) -> dict[str, list[Path]]:
     for rows in tables:
         for number, header in enumerate([cell.lower() for cell in row] for row in rows):
             if {"path", "split"} <= {*header}:
-                return _roles(
-                    path, [dict(zip(header, r, strict=False)) for r in rows[number + 1 :]]
-                )
+                below = [dict(zip(header, row, strict=False)) for row in rows[number + 1 :]]
+                return _roles(path, below)
     raise UcrgError(f"{path}: expected a table with the columns path and split. Check split.")
 
 
@@ -83,3 +83,35 @@ def _roles(path: Path, rows: list[dict[str, str]]) -> dict[str, list[Path]]:
         if (cloud := resolve(path.parent, row["path"])).parent.is_dir():
             found[roles[split]].append(cloud)
     return found
+
+
+def spellings(cloud: Path, template: str) -> list[str]:
+    """What {name} can stand for, the cloud's own name first.
+
+    Some tools turn hyphens and spaces into underscores. SegmentAnyTree, known by its folder or its
+    ending, also drops a leading number.
+    """
+    names = [cloud.stem, cloud.stem.removesuffix(".copc"), cloud.stem.replace("-", "_")]
+    names += [re.sub("[- ]", "_", name) for name in names]
+    if "final_results" in template or "{name}_out." in template:
+        names += [re.sub(r"^\d*_", "", name) for name in names]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def filled(template: str, cloud: Path, base: Path) -> Path:
+    """The first reading of `template` that exists, from the folder `base`."""
+    folders = (cloud.absolute().parent.name, relative(cloud.parent, base))
+    paths = [
+        resolve(base, template.replace("{folder}", folder).replace("{name}", name))
+        for name in spellings(cloud, template)
+        for folder in dict.fromkeys(folders)
+    ]
+    return next((path for path in paths if path.exists()), paths[0])
+
+
+def relative(path: Path, base: Path) -> str:
+    """`path` from `base`; or in full, if they are on different Windows drives."""
+    try:
+        return os.path.relpath(path, base)
+    except ValueError:
+        return os.fspath(path.absolute())

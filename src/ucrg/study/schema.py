@@ -1,6 +1,7 @@
 """The keys of ucrg.toml, and the data sets whose keys are known."""
 
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -102,7 +103,7 @@ class SourceTable(SourceSpec, TrainingOptions):
             )
         return self
 
-    @property
+    @cached_property
     def spec(self) -> SourceSpec:
         """How its files are read. A model's own predictions are fresh, and in order."""
         if self.model:

@@ -6,16 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ucrg.align.inputs import CloudInput, LabelField, SourceInput
-from ucrg.align.spec import SourceSpec
 from ucrg.core.errors import UcrgError, suggestion
 from ucrg.core.legend import Legend
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.formats import CLOUD_SUFFIXES
-from ucrg.io.missing import nearest_name
-from ucrg.io.paths import AnyPath, Identity, distinct, identity
-from ucrg.study.paths import expand, read_split, resolve
+from ucrg.io.paths import AnyPath, Identity, distinct, identity, nearest_name
+from ucrg.study.paths import expand, filled, read_split, resolve
 from ucrg.study.schema import StudyFile
-from ucrg.study.templates import filled
 
 
 @dataclass(frozen=True)
@@ -61,11 +58,11 @@ class Study:
     def cloud(self, path: Path) -> CloudInput:
         """Any cloud, to be read as this study says."""
         keys, base, sources = self.file.clouds, self.path.parent, {}
-        for name, spec in self._specs.items():
+        for name, table in self.file.sources.items():
+            spec = table.spec
             offset_file = filled(spec.offset, path, base) if isinstance(spec.offset, str) else None
-            sources[name] = SourceInput(
-                self._source_path(name, path), spec, self.legend, offset_file
-            )
+            file = self._source_path(name, path)
+            sources[name] = SourceInput(file, spec, self.legend, offset_file)
         labels = LabelField(keys.label_field, self.legend)
         return CloudInput(
             path, self.legend.noise_codes, keys.units, keys.height_field, labels, sources
@@ -116,10 +113,6 @@ class Study:
         if table.path:
             return filled(table.path, cloud, self.path.parent)
         return None if table.files or table.model else cloud
-
-    @cached_property
-    def _specs(self) -> dict[str, SourceSpec]:
-        return {name: table.spec for name, table in self.file.sources.items()}
 
     @cached_property
     def _listed_files(self) -> dict[str, dict[Identity, Path]]:

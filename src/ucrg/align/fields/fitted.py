@@ -15,7 +15,7 @@ from ucrg.io.base import PointFile
 
 def fields_to_keep(layout: Layout) -> tuple[str, ...]:
     """Those that are read, and the one that marks points without a prediction."""
-    return tuple(dict.fromkeys([*layout.fields, *layout.silent[:1]]))
+    return tuple(dict.fromkeys([*layout.fields, *layout.vote_fields[:1]]))
 
 
 def require_fields(layout: Layout, fitted: Sequence[str]) -> None:

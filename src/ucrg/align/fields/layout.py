@@ -31,7 +31,7 @@ class Layout:
         codes: What the study says each label code means; empty if it does not say.
         rest: The meaning of the probability that `columns` leave over, or of unlisted codes.
         spare: A column that no class claims, and which must stay zero.
-        silent: Fields that are all zero or missing where the source made no prediction.
+        vote_fields: Fields that are all zero or missing where the source made no prediction.
     """
 
     file: PointFile
@@ -42,7 +42,7 @@ class Layout:
     codes: Mapping[int, Meaning] = field(default_factory=dict)
     rest: Meaning | None = None
     spare: str | None = None
-    silent: tuple[str, ...] = ()
+    vote_fields: tuple[str, ...] = ()
 
     @property
     def fields(self) -> list[str]:
@@ -57,8 +57,8 @@ class Layout:
                 f"it has one score column more than the study has classes, and column "
                 f"'{self.spare}' is not all zero. Say what each column means with classes."
             )
-        if self.silent:
-            has_vote = (np.abs(chunk.matrix(self.silent)) > 0).any(axis=1, keepdims=True)
+        if self.vote_fields:
+            has_vote = (np.abs(chunk.matrix(self.vote_fields)) > 0).any(axis=1, keepdims=True)
             values = np.where(has_vote, values, np.nan)
         return values
 
@@ -97,7 +97,7 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
     rest = None if spec.rest is None else meaning_of(spec.rest, legend)
     axes = file.axes or _unnamed_axes(file, spec, numbered, len(legend))
     others = [name for name in file.fields if name not in (axes or ())]
-    silent = tuple(field_named(file, n, "abstain_where_zero") for n in spec.abstain_where_zero)
+    vote_fields = tuple(field_named(file, n, "abstain_where_zero") for n in spec.abstain_where_zero)
 
     def labels(name: str) -> Layout:
         if spec.names_columns:
@@ -105,17 +105,16 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
                 f"its labels are read from '{name}', so the keys of classes must be label codes, "
                 f"not {listing(meanings)}."
             )
-        sure = spec.confidence_field and field_named(
-            file, spec.confidence_field, "confidence_field"
-        )
-        quiet = silent or skipped_marks(file, name, spec, legend)
-        return Layout(file, axes, {}, name, sure, numbered, rest, silent=quiet)
+        confidence = spec.confidence_field
+        confidence = confidence and field_named(file, confidence, "confidence_field")
+        marks = vote_fields or skipped_marks(file, name, spec, legend)
+        return Layout(file, axes, {}, name, confidence, numbered, rest, vote_fields=marks)
 
     def scores(columns: Mapping[str, Meaning], spare: str | None = None) -> Layout:
         left = tuple(c for c in range(len(legend)) if all(c not in m for m in columns.values()))
         remainder = left if rest is None and len(columns) == 1 else rest
-        quiet = silent or (skipped_marks(file, None, spec, legend) if remainder else ())
-        return Layout(file, axes, columns, rest=remainder, spare=spare, silent=quiet)
+        marks = vote_fields or (skipped_marks(file, None, spec, legend) if remainder else ())
+        return Layout(file, axes, columns, rest=remainder, spare=spare, vote_fields=marks)
 
     if spec.label_field:
         lone = "" in file.tables and len(others) == 1 and not spec.label_field.isdecimal()

@@ -38,6 +38,11 @@ _PARTS_BY_NAME = {
 }
 
 
+def _parts_of(class_name: str) -> set[str]:
+    found = (p for pattern, p in _PARTS_BY_NAME.items() if re.fullmatch(pattern, plain(class_name)))
+    return set(next(found, "").split())
+
+
 @dataclass(frozen=True)
 class _Output:
     """One form of a tool's output: what marks a file as it, and what its codes or columns mean."""
@@ -67,13 +72,8 @@ def _has_one_vegetation_code(file: PointFile, spec: SourceSpec, legend: Legend) 
 
 _VEGETATION = f"understory {_TREE}"
 _LIDAR_HD: Mapping[str | int, str] = {
-    1: "other",
-    2: "ground",
-    5: _VEGETATION,
-    6: "building",
-    9: "water",
-    17: "bridge",
-    64: "lasting",
+    code: _VEGETATION if name == "vegetation" else _parts_of(name).pop()
+    for code, name in myria3d.CLASSES.items()
 }
 _FSCT = ("ground", "understory foliage", "debris", _WOOD)
 _TREE_IDS = ("treeID", "labels", "3")
@@ -219,11 +219,6 @@ def _describes(output: _Output, spec: SourceSpec, file: PointFile, legend: Legen
         return True
     # Some of the columns will do if they reach every class.
     return {name for parts in found for name in _classes_sharing(parts, legend)} == {*legend.names}
-
-
-def _parts_of(class_name: str) -> set[str]:
-    found = (p for pattern, p in _PARTS_BY_NAME.items() if re.fullmatch(pattern, plain(class_name)))
-    return set(next(found, "").split())
 
 
 def _classes_sharing(parts: str, legend: Legend) -> tuple[str, ...]:

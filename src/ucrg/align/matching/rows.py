@@ -39,11 +39,9 @@ def find_row_order(cloud: Array, source: Array, offset: Array | None) -> RowOrde
     if not len(cloud) or order.agrees(cloud, source).mean() >= 0.9:
         return order
     moves = finite(cloud - source)
-    if (
-        offset is not None
-        or len(moves) < 10
-        or (np.ptp(finite(cloud), axis=0) < 4 * tolerance).all()
-    ):
+    if offset is not None or len(moves) < 10:
+        return None
+    if (np.ptp(finite(cloud), axis=0) < 4 * tolerance).all():
         return None
     order = RowOrder(moves.mean(axis=0), 1.5 * tolerance)
     return order if order.agrees(cloud, source).mean() >= 0.99 else None

@@ -39,6 +39,10 @@ class Pairs:
     def take(self, kept: Array) -> "Pairs":
         return Pairs(self.first[kept], self.second[kept], self.distance[kept])
 
+    def apart(self) -> "Pairs":
+        """Without duplicates, and points that have no position."""
+        return self.take((self.distance > 0) & np.isfinite(self.distance))
+
     def voted(self, votes: Array) -> Array:
         """(P,) whether both points have a vote."""
         return (votes[self.first] != NO_CLASS) & (votes[self.second] != NO_CLASS)
@@ -102,7 +106,7 @@ class RowSample:
         first = every_nth(np.arange(len(self)), _MOST_PAIRS)
         any_two = self._pairs(first, np.random.default_rng(0).permutation(first))
         thinned = map(self._nearest, _THINNINGS)
-        return [self.neighbours, *thinned, any_two.take(_is_apart(any_two))]
+        return [self.neighbours, *thinned, any_two.apart()]
 
     @cached_property
     def _may_be_degrees(self) -> bool:
@@ -124,9 +128,4 @@ class RowSample:
         tree = KDTree(self.xyz.take(among, axis=0))
         distances, found = tree.nearest(self.xyz.take(first, axis=0), k=4)
         nearest = np.arange(len(first)), (distances > 0).argmax(axis=1)
-        pairs = Pairs(first, among[found[nearest]], distances[nearest])
-        return pairs.take(_is_apart(pairs))
-
-
-def _is_apart(pairs: Pairs) -> Array:
-    return np.logical_and(pairs.distance > 0, np.isfinite(pairs.distance))
+        return Pairs(first, among[found[nearest]], distances[nearest]).apart()

@@ -1,6 +1,7 @@
 """How many points a LAS or LAZ file really holds. Decoders take the header's word for it."""
 
 import struct
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import lazrs
@@ -13,18 +14,17 @@ _SPARE_BYTES = 8
 """More than the arithmetic coder writes after a chunk's last point."""
 
 
-def points_held(file: BinaryIO, header: Any, end: int) -> int:
+def points_held(path: Path, header: Any, end: int) -> int:
     """In an uncompressed file whose points, and any padding after them, stop at byte `end`."""
     size, start = header.point_format.size, header.offset_to_point_data
     held, ragged = divmod(max(end - start, 0), size)
     stated_end = start + header.point_count * size
     if held <= header.point_count:
         return held
-    if is_padding(file, stated_end, end):
+    if is_padding(path, stated_end, end):
         return header.point_count
     if ragged and header.point_count:  # Either a last point is cut short, or these are no points.
-        file.seek(stated_end)
-        xyz = np.frombuffer(file.read(12), "<i4") * header.scales + header.offsets
+        xyz = np.fromfile(path, "<i4", 3, offset=stated_end) * header.scales + header.offsets
         span = np.max(header.maxs - header.mins)
         if span and ((xyz < header.mins - span) | (xyz > header.maxs + span)).any():
             return header.point_count

@@ -7,10 +7,9 @@ from typing import Any, BinaryIO
 import laspy
 import numpy as np
 
-from ucrg.core.names import find, shortened
+from ucrg.core.names import distinct, find, shortened
 from ucrg.io.base import Added, Batches, CloudFile, Columns
 from ucrg.io.colour import CHANNELS, recoloured
-from ucrg.io.field_names import distinct
 from ucrg.io.las.extra import FRACTION_STEPS
 
 _SCALES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)

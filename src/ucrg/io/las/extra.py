@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ucrg.core.arrays import Array
+from ucrg.core.names import distinct
 from ucrg.io.base import Added
-from ucrg.io.field_names import distinct
 
 DESCRIPTOR_SIZE = 192
 FRACTION_STEPS = 255
@@ -33,15 +33,11 @@ class ExtraField:
     descriptor: bytes
 
     @staticmethod
-    def new(name: str, dtype: Any, scale: float = 0, description: str = "") -> "ExtraField":
-        kind, options = _TYPES.index(np.dtype(dtype).str[1:]) + 1, _HAS_SCALE if scale else 0
-        packed = _DESCRIPTOR.pack(kind, options, name.encode(), scale, description.encode())
-        return ExtraField(packed)
-
-    @staticmethod
     def of_added(column: Added) -> "ExtraField":
-        scale = 1 / FRACTION_STEPS if column.fraction else 0
-        return ExtraField.new(column.name, "u1", scale, "Fused by ucrg")
+        """A byte, which is scaled if it holds a fraction."""
+        options, scale = (_HAS_SCALE, 1 / FRACTION_STEPS) if column.fraction else (0, 0)
+        name, kind = column.name.encode(), _TYPES.index("u1") + 1
+        return ExtraField(_DESCRIPTOR.pack(kind, options, name, scale, b"Fused by ucrg"))
 
     @cached_property
     def name(self) -> str:
@@ -61,15 +57,11 @@ class ExtraField:
     def is_scaled(self) -> bool:
         return self._has(_HAS_SCALE | _HAS_OFFSET)
 
-    @property
-    def has_no_data(self) -> bool:
-        return self._has(_HAS_NO_DATA)
-
     def values(self, stored: Array, element: int = 0) -> Array:
         """What one `element`'s `stored` numbers stand for: scaled, and NaN for no-data."""
         scale, offset = self._scaling(element)
         values = stored * scale + offset if self.is_scaled else stored
-        if not self.has_no_data:
+        if not self._has(_HAS_NO_DATA):
             return values
         values = values.astype(np.promote_types(values.dtype, np.float32))
         values[stored == self._no_data(element)] = np.nan

@@ -13,20 +13,17 @@ import numpy as np
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.names import find
-from ucrg.io.base import CHUNK, Added, Batches, Chunk, CloudFile
+from ucrg.io.base import CHUNK, Added, Batches, CloudFile
 from ucrg.io.las.count import check_chunks, check_last_chunk, points_held
 from ucrg.io.las.envelope import EXTRA_BYTES, Envelope
 from ucrg.io.las.extra import ExtraField, extra_fields
-from ucrg.io.records import read_records
+from ucrg.io.records import RecordChunk, read_records
 from ucrg.io.units import Units, geokeys, units_of_records
 
 
-class LasChunk(Chunk):
+class LasChunk(RecordChunk):
     def __init__(self, file: "LasFile", records: Array) -> None:
         self.file, self.records = file, records
-
-    def __len__(self) -> int:
-        return len(self.records)
 
     @property
     def standard(self) -> Any:
@@ -59,6 +56,8 @@ class LasFile(CloudFile):
         with self._decoding(), path.open("rb") as file:
             self.envelope = Envelope.read(file)
             self.header = self.envelope.parsed_header()
+            self.count = self.header.point_count
+            self.bounds = np.array([self.header.mins, self.header.maxs])
             self.point_format = laspy.PointFormat(self.header.point_format.id)
             standard, names = self.point_format.dtype(), list(self.point_format.dimension_names)
             self._extras = extra_fields(
@@ -70,7 +69,7 @@ class LasFile(CloudFile):
             end = self.envelope.points_end
             if self.header.are_points_compressed:
                 check_chunks(file, self.header, end, self.envelope.laszip)
-            elif (held := points_held(file, self.header, end)) != self.count:
+            elif (held := points_held(path, self.header, end)) != self.count:
                 raise self.truncated(self.count, held)
 
         empty = laspy.PackedPointRecord.zeros(1, self.point_format)
@@ -89,20 +88,12 @@ class LasFile(CloudFile):
         self._raw = None if self.header.are_points_compressed else (path, start)
         """A file that holds the points uncompressed, and the byte at which they begin."""
 
-    @property
-    def count(self) -> int:
-        return self.header.point_count
-
     @cached_property
-    def units(self) -> Units | None:
+    def units(self) -> Units | None:  # type: ignore[override]
         """From the WKT record or the GeoTIFF keys, whichever the header prefers."""
         wkt = self.envelope.projection(self.path, 2112).decode(errors="replace").strip("\0 \n")
         keys = geokeys(*(self.envelope.projection(self.path, number) for number in (34735, 34736)))
         return units_of_records(wkt, keys, prefers_wkt=self.header.global_encoding.wkt)
-
-    @property
-    def bounds(self) -> Array:
-        return np.array([self.header.mins, self.header.maxs])
 
     def largest_code(self, name: str) -> int:
         if name in self.extra_columns:

@@ -60,14 +60,14 @@ class TextFile(CloudFile):
         ]
         rows = [dialect.cells(texts[i]) for i in filled_rows if i >= first and not all(numeric)]
         used = {c for cells in rows for c, cell in enumerate(cells) if dialect.is_number(cell)}
-        self._worded = tuple(name for name, words in zip(names, worded, strict=True) if words)
+        self.text_fields = tuple(name for name, words in zip(names, worded, strict=True) if words)
         self.fields = {
             name: np.dtype("f8")
             for c, name in enumerate(names)
             if numeric[c] or (not worded[c] and (name != str(c) or c in used))
         }
         self.tables = {"": tuple(self.fields)} if self._header_row is None else {}
-        if broken := [name for name in self._worded if find(name, "xyz")]:
+        if broken := [name for name in self.text_fields if find(name, "xyz")]:
             raise self.fault(
                 f"column '{broken[0]}' holds {typical[0][names.index(broken[0])]!r}, expected a "
                 "number with no unit or thousands separator. Save plain numbers."
@@ -112,14 +112,11 @@ class TextFile(CloudFile):
         return row, tuple(names)
 
     @cached_property
-    def count(self) -> int:
+    def count(self) -> int:  # type: ignore[override]  # It takes a pass, so it waits until needed.
         count = self._lines.count()
         if self._stated_count not in (None, count):
             raise self.truncated(self._stated_count or 0, count)
         return count
-
-    def text_fields(self) -> tuple[str, ...]:
-        return self._worded
 
     def _read(self, size: int) -> Iterator[Chunk]:
         return self._lines.chunks(size)

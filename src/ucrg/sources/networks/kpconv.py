@@ -77,9 +77,8 @@ class KPConv(Segmenter):
             skips.append(self.blocks[depth + 1](x, coarse))
         x = skips.pop()
         for depth in reversed(range(len(skips))):
-            x = self.up[depth](
-                torch.cat([skips[depth], x.index_select(0, levels[depth].parent)], 1)
-            )
+            upsampled = x.index_select(0, levels[depth].parent)
+            x = self.up[depth](torch.cat([skips[depth], upsampled], 1))
         return self.head(x)
 
     def _levels(self, batch: SphereBatch) -> list[_Level]:

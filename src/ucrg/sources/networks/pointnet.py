@@ -18,8 +18,7 @@ class PointNet(Segmenter):
 
     def forward(self, batch: SphereBatch) -> Tensor:
         sphere = self.tensor(batch.sphere)
-        local = self.local(
-            torch.cat([self.tensor(batch.xyz / self.radius), self.tensor(batch.inputs)], 1)
-        )
+        inputs = torch.cat([self.tensor(batch.xyz / self.radius), self.tensor(batch.inputs)], 1)
+        local = self.local(inputs)
         overall = torch.segment_reduce(self.pooled(local), "max", lengths=torch.bincount(sphere))
         return self.head(torch.cat([local, overall.index_select(0, sphere)], 1))

@@ -58,19 +58,15 @@ class NetworkRule:
     def prepare(self, pieces: Iterable[Points]) -> Decider:
         form = self.form
         cloud = Subsample(pieces, form.voxel, form.field_count)
-        inputs, votes = form.inputs(cloud.points), np.zeros((len(cloud.points) + 1, form.classes))
-        spheres = Spheres(cloud.points.coordinates, self.network.radius * form.voxel)
-        for group in _groups(spheres.covering()):
-            offsets = [
-                (cloud.points.coordinates[rows] - centre) / form.voxel for centre, rows in group
-            ]
+        xyz, inputs = cloud.points.coordinates, form.inputs(cloud.points)
+        votes, radius = np.zeros((len(xyz) + 1, form.classes)), self.network.radius
+        for group in _groups(Spheres(xyz, radius * form.voxel).covering()):
+            offsets = [(xyz[rows] - centre) / form.voxel for centre, rows in group]
             batch = SphereBatch.of(offsets, [inputs[rows] for _, rows in group])
             with torch.inference_mode():
                 probabilities = self.network(batch).softmax(dim=1).cpu().numpy()
             # A voxel near a sphere's edge sees half of its surroundings, so its vote counts less.
-            weight = (
-                1.001 - np.square(batch.xyz).sum(axis=1, keepdims=True) / self.network.radius**2
-            )
+            weight = 1.001 - np.square(batch.xyz).sum(axis=1, keepdims=True) / radius**2
             np.add.at(votes, np.concatenate([rows for _, rows in group]), weight * probabilities)
         votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
         return lambda points: Decision.of_scores(

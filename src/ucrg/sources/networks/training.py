@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
 
 import numpy as np
 import torch
+from torch.nn.functional import cross_entropy
 
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.labelled import LabelledPoints
@@ -16,16 +16,11 @@ from ucrg.sources.networks.predictor import build, load_weights
 from ucrg.sources.networks.spheres import SphereBatch, Spheres, augmented
 from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample
+from ucrg.sources.trained import CheckpointFile
 
 STEPS = 2000
 CHECKPOINT_SECONDS = 20.0
 _BATCH_POINTS, _RATE = 10_000, 0.006
-
-
-class Checkpoints(Protocol):
-    def load(self) -> Mapping[str, Array] | None: ...
-
-    def save(self, state: Mapping[str, Array]) -> None: ...
 
 
 class _TrainingBatches:
@@ -39,9 +34,8 @@ class _TrainingBatches:
             known = cloud.labels != NO_CLASS
             labels[thinned.voxel_of(cloud.points.coordinates[known])] = cloud.labels[known]
             xyz = thinned.points.coordinates
-            self._clouds.append(
-                (xyz, form.inputs(thinned.points), labels, Spheres(xyz, radius * form.voxel))
-            )
+            spheres = Spheres(xyz, radius * form.voxel)
+            self._clouds.append((xyz, form.inputs(thinned.points), labels, spheres))
         every = np.concatenate([labels for _, _, labels, _ in self._clouds])
         self.sizes = np.bincount(every, minlength=NO_CLASS + 1)
         chance = (every != NO_CLASS) / np.sqrt(self.sizes[every])
@@ -69,7 +63,7 @@ def train_segmenter(
     clouds: Sequence[LabelledPoints],
     class_weights: Array,
     recipe: Recipe,
-    checkpoints: Checkpoints,
+    checkpoints: CheckpointFile,
     advance: Callable[[int], None],
 ) -> tuple[NetworkForm, dict[str, Array]]:
     form = NetworkForm(
@@ -97,9 +91,7 @@ def train_segmenter(
         optimiser.param_groups[0]["lr"] = _RATE * float(warm_up * decay)
         if (labels != NO_CLASS).any():
             truth = network.tensor(labels)
-            loss = torch.nn.functional.cross_entropy(
-                network(batch), truth, weights, ignore_index=NO_CLASS
-            )
+            loss = cross_entropy(network(batch), truth, weights, ignore_index=NO_CLASS)
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()
