@@ -16,7 +16,6 @@ from numpy.lib import format as npy_format
 
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
-from ucrg.core.kernels import kernel
 from ucrg.core.names import plain
 from ucrg.io.base import Chunk, PointFile
 
@@ -74,7 +73,7 @@ class ArrayChunk(Chunk):
         if [self.places[name] for name in names] != [(member, c) for c in range(block.shape[1])]:
             return super().matrix(names, dtype)
         if block.dtype == np.float16 and dtype is np.float32:
-            return _look_up(_HALVES, block.ravel().view(np.uint16)).reshape(block.shape)
+            return _HALVES.take(block.view(np.uint16))
         return np.ascontiguousarray(block, dtype)
 
 
@@ -93,8 +92,8 @@ class NumpyFile(PointFile):
                 "scores or (points,) labels. Pickled objects are never loaded."
             )
         lengths = Counter(m.shape[0] for m in usable if m.shape[0] > 3 or len(usable) == 1)
-        self._count = max(lengths or [m.shape[0] for m in usable], key=lambda n: (lengths[n], n))
-        self._members = [m for m in usable if m.shape[0] == self._count]
+        self.count = max(lengths or [m.shape[0] for m in usable], key=lambda n: (lengths[n], n))
+        self._members = [m for m in usable if m.shape[0] == self.count]
 
         self._places: dict[str, tuple[str, Any]] = {}
         fields, tables = {}, {}
@@ -113,10 +112,6 @@ class NumpyFile(PointFile):
                 self._places[name] = m.name, place
                 fields[name] = m.dtype[place] if m.dtype.names else m.dtype
         self.fields, self.tables = fields, tables
-
-    @property
-    def count(self) -> int:
-        return self._count
 
     def _read(self, size: int) -> Iterator[Chunk]:
         with self._streams() as streams:
@@ -141,9 +136,8 @@ class NumpyFile(PointFile):
         try:
             with ExitStack() as stack:
                 if self.path.suffix.lower() == ".npy":
-                    yield {
-                        "": (stack.enter_context(self.path.open("rb")), self.path.stat().st_size)
-                    }
+                    stream = stack.enter_context(self.path.open("rb"))
+                    yield {"": (stream, self.path.stat().st_size)}
                     return
                 archive = stack.enter_context(zipfile.ZipFile(self.path))
                 yield {
@@ -165,11 +159,3 @@ def _holds_points(member: _Member) -> bool:
         return len(shape) == 1 and all(dtype[name].kind in "biuf" for name in dtype.names)
     sized = len(shape) == 1 or (len(shape) == 2 and 0 < shape[1] <= _MAX_COLUMNS)
     return sized and dtype.kind in "biuf"
-
-
-@kernel
-def _look_up(table: Array, keys: Array) -> Array:
-    out = np.empty(len(keys), np.float32)
-    for i in range(len(keys)):
-        out[i] = table[keys[i]]
-    return out

@@ -7,7 +7,6 @@ from ucrg.align.matching.rows import rounding
 from ucrg.align.matching.shift import find_shift
 from ucrg.align.scan import LocatedFile
 from ucrg.core.arrays import Array, every_nth, finite, has_position
-from ucrg.core.kernels import kernel
 from ucrg.geometry.cells import Cells
 from ucrg.geometry.kdtree import KDTree
 
@@ -49,7 +48,10 @@ class Nearest:
         """The source's values at the cloud points `xyz`; NaN where none is within reach."""
         xyz = xyz - self.shift if self.shift.any() else xyz
         distances, rows = (found[:, 0] for found in self._tree.nearest(xyz, reach=self.reach))
-        _note(xyz, distances, rows, self._slack, self._closest, self._box, self._counts)
+        np.minimum.at(self._closest, rows, distances.astype(np.float32))
+        self._counts += len(rows), (rows >= 0).sum(), (distances <= self._slack).sum()
+        self._box[0] = np.fmin(self._box[0], [np.fmin.reduce(axis) for axis in xyz.T])
+        self._box[1] = np.fmax(self._box[1], [np.fmax.reduce(axis) for axis in xyz.T])
         return self._values.take(rows, axis=0)
 
     def verify(self) -> None:
@@ -89,25 +91,3 @@ def _distinct_points(source: LocatedFile, layout: Layout) -> tuple[Array, Array]
     if not len(seen):
         raise source.file.fault("it has no points, but its cloud has. Run the model again.")
     return np.concatenate(positions), np.concatenate(values)
-
-
-@kernel
-def _note(
-    xyz: Array,
-    distances: Array,
-    rows: Array,
-    slack: float,
-    closest: Array,
-    box: Array,
-    counts: Array,
-) -> None:
-    for i in range(len(xyz)):
-        closest[rows[i]] = min(closest[rows[i]], distances[i])
-        counts[0] += 1
-        counts[1] += rows[i] >= 0
-        counts[2] += distances[i] <= slack
-        for d in range(3):
-            if xyz[i, d] < box[0, d]:
-                box[0, d] = xyz[i, d]
-            if xyz[i, d] > box[1, d]:
-                box[1, d] = xyz[i, d]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ucrg.core.arrays import Array
 from ucrg.geometry.cells import Cells, cell_keys
@@ -29,27 +29,20 @@ class Spheres:
     """Finds the voxels within `radius` of a centre."""
 
     def __init__(self, xyz: Array, radius: float) -> None:
-        self._xyz, self._radius, self._cells = xyz, radius, Cells()
-        numbers = self._cells.add(cell_keys(xyz, radius))
-        self._order = np.argsort(numbers, kind="stable")
-        self._starts = np.append(0, np.bincount(numbers).cumsum())
-        self._steps = np.array(list(product((-1, 0, 1), repeat=3)))
+        self._tree, self._radius = cKDTree(xyz, balanced_tree=False), radius
 
     def around(self, centre: Array) -> Array:
         """Rows, in rising order."""
-        near = self._cells.find(cell_keys(centre[None], self._radius) + self._steps)
-        parts = [self._order[self._starts[n] : self._starts[n + 1]] for n in near[near >= 0]]
-        rows = np.concatenate([np.empty(0, int), *parts])
-        offsets = self._xyz[rows] - centre
-        return np.sort(rows[np.einsum("nd,nd->n", offsets, offsets) < self._radius**2])
+        return np.array(self._tree.query_ball_point(centre, self._radius, return_sorted=True), int)
 
     def covering(self) -> Iterator[tuple[Array, Array]]:
         """Overlapping spheres that hold every voxel well inside at least one: centres and rows.
 
         They sit on a fixed lattice, so a voxel is in the same ones however the cloud is cut up.
         """
-        for key in self._cells.keys:
-            centre = (key + 0.5) * self._radius
+        cells = Cells()
+        cells.add(cell_keys(self._tree.data, self._radius))
+        for centre in (cells.keys + 0.5) * self._radius:
             yield centre, self.around(centre)
 
 
