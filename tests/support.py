@@ -128,8 +128,8 @@ def summary_of(folder):
 
 
 def calibration_of(scores, labels, xyz=None):
-    pool = Points(tuple(f"s{i}" for i in range(len(scores))), tuple(scores), xyz)
-    return LabelledPoints.of_plot(pool, np.asarray(labels, np.uint8))
+    points = Points(tuple(f"s{i}" for i in range(len(scores))), tuple(scores), xyz)
+    return LabelledPoints.of_plot(points, np.asarray(labels, np.uint8))
 
 
 @cache

@@ -42,11 +42,11 @@ def matched(folder, cloud, source, keys="", dtype="f8", size=500_000):
     )
     study = Study.open(write_study(folder, "", sources=f'[sources.s]\npath = "s.ply"\n{keys}'))
     aligned = CloudReader(cloud := study.cloud(path), infer_readings([cloud])).aligned
-    taken = np.concatenate([pool.scores[0][:, 0] for _, pool in aligned.batches(size)])
+    taken = np.concatenate([points.scores[0][:, 0] for _, points in aligned.batches(size)])
     return np.nan_to_num(taken).astype(int) - 1, aligned.alignments["s"].matching
 
 
-def test_fault_1_float32_at_utm_size_is_matched_by_row(tmp_path):
+def test_float32_at_utm_size_is_matched_by_row(tmp_path):
     xyz = np.random.default_rng(0).random((1000, 3)) * 2 + UTM
     rows, matching = matched(tmp_path, xyz, xyz, dtype="f4")
     assert matching.by == "verified row" and (rows == np.arange(1000)).all()
@@ -67,7 +67,7 @@ def test_close_neighbours_that_swapped_rows_are_not_taken_for_rounding(tmp_path)
     assert (rows == np.arange(1000) ^ 1).all()
 
 
-def test_fault_13_voxel_centres_with_a_corner_uncovered(tmp_path):
+def test_voxel_centres_cover_their_points_and_no_others(tmp_path):
     xyz = np.random.default_rng(0).random((1000, 3)) * 7 + UTM
     corner = (xyz - UTM < 4).all(axis=1)
     centres = np.unique(np.floor(xyz[~corner]), axis=0) + 0.5

@@ -8,8 +8,8 @@ import ucrg
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    monkeypatch.setattr("ucrg.engine.cluster._QUIET", 0.2)
-    monkeypatch.setattr("ucrg.engine.cluster._PATIENCE", 3)
+    monkeypatch.setattr("ucrg.engine.cluster._POLL", 0.2)
+    monkeypatch.setattr("ucrg.engine.cluster._TIMEOUT", 3)
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(
         n_workers=0, threads_per_worker=1, local_directory=str(tmp_path), **where

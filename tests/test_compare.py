@@ -17,14 +17,14 @@ from ucrg.evaluate.protocols import MiouByEpisode
 from ucrg.evaluate.statistics import sign_flip_p, spearman, t_interval
 
 
-def test_section_4_2_3():
+def test_the_paired_interval_and_p_value_equal_the_papers():
     differences = [-0.4549, 0.8780, -0.9688, 0, 0, 0]
     assert np.mean(differences) == pytest.approx(-0.0909, abs=1e-4)
     assert t_interval(differences) == pytest.approx((-0.7322, 0.5503), abs=1e-4)
     assert sign_flip_p(differences) == 0.75
 
 
-def test_tables_3_and_10():
+def test_protocol_averages_and_regrets_equal_the_papers():
     lin3d = [55.4751 - 0.9688, 55.4751, 55.4751, 55.4751]
     tally = MiouByEpisode([[78.8306], [77.9780], lin3d], [[79.2855], [77.1], [55.4751] * 4])
     assert tally.cells == pytest.approx((78.8306, 77.9780, 55.2329, 70.6805, 2), abs=1e-4)
@@ -35,7 +35,7 @@ def test_tables_3_and_10():
     assert regrets == pytest.approx([0.4549, 0, 0.2422], abs=1e-4)
 
 
-def test_table_4_miou_is_the_mean_of_class_ious():
+def test_miou_is_the_mean_of_class_ious():
     hits = np.array([769615, 893240, 563033, 927336])
     assert 100 * Confusion(np.column_stack([np.diag(hits), 10**6 - hits])).miou == pytest.approx(
         78.8306, abs=1e-4

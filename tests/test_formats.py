@@ -124,7 +124,7 @@ def test_conversion_loses_no_column(name, suffix, tmp_path):
 
 
 @needs_data
-def test_fault_2_copc_comes_back_as_plain_laz(tmp_path):
+def test_copc_comes_back_as_plain_laz(tmp_path):
     copy = rewrite(SHARED / "formats/laspy/simple.copc.laz", tmp_path / "plain.laz")
     assert b"copc" not in copy.read_bytes() and laspy.read(copy).header.parse_crs() is not None
 
@@ -180,7 +180,7 @@ def with_crs(epsg, extended=False):
     return header
 
 
-def test_faults_4_and_5_a_cloud_in_feet_gets_the_same_labels_and_keeps_its_records(study, tmp_path):
+def test_a_cloud_in_feet_gets_the_same_labels_and_keeps_its_records(study, tmp_path):
     ucrg.run(study, tmp_path / "metres")
     header = with_crs(2263, extended=True)
     header.vlrs.append(laspy.VLR("vendor", 7, "private", b"\x01\x02\x00\xff"))
@@ -205,7 +205,7 @@ def test_degrees_are_refused_only_where_distance_matters(study, out, tmp_path, s
 
 @pytest.mark.parametrize("code", [2, 31, 32, 64, 254])
 @pytest.mark.parametrize(("version", "point_format"), [("1.2", 3), ("1.4", 6)])
-def test_fault_3_a_code_is_written_exactly_or_refused_at_once(
+def test_a_code_is_written_exactly_or_refused_at_once(
     study, out, tmp_path, code, version, point_format
 ):
     write_las(tmp_path / "clouds/q1.laz", QUERY.xyz, version, point_format)
@@ -224,7 +224,7 @@ def test_fault_3_a_code_is_written_exactly_or_refused_at_once(
         assert str(cloud.header.version) == version
 
 
-def test_faults_6_to_8_old_extra_dimensions_scaled_bytes_and_fine_scales(tmp_path):
+def test_extra_fields_scaled_bytes_and_fine_scales_survive_a_copy(tmp_path):
     header = laspy.LasHeader(version="1.2", point_format=3)
     header.add_extra_dim(laspy.ExtraBytesParams("Amplitude", "u2", scales=[0.01], offsets=[0]))
     fields = {"Amplitude": np.linspace(0, 600, 50), "treeID": np.arange(50, dtype="u4") << 24}
@@ -234,7 +234,7 @@ def test_faults_6_to_8_old_extra_dimensions_scaled_bytes_and_fine_scales(tmp_pat
     assert_las_is_whole(path, rewrite(path, tmp_path / "new.laz"))
 
 
-def test_fault_9_long_class_names_and_fusing_a_fused_file(study, tmp_path):
+def test_long_class_names_stay_distinct_and_a_fused_file_can_be_fused_again(study, tmp_path):
     edit(study, "wood =", "w" * 39 + "1 =")
     edit(study, "foliage =", "w" * 39 + "2 =")
     ucrg.run(study, tmp_path / "one", "shared", scores=True)
@@ -246,7 +246,7 @@ def test_fault_9_long_class_names_and_fusing_a_fused_file(study, tmp_path):
 
 
 @pytest.mark.parametrize("size", [1, 4, 8, 24])
-def test_fault_17_extra_bytes_without_a_description(tmp_path, size):
+def test_extra_bytes_without_a_description_are_kept(tmp_path, size):
     fields = {f"b{i}": np.arange(50, dtype="u1") + i for i in range(size)}
     path = write_las(tmp_path / "bare.las", QUERY.xyz[:50], **fields)
     path.write_bytes(path.read_bytes().replace(b"LASF_Spec", b"something"))

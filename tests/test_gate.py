@@ -24,7 +24,7 @@ def gate(by_class, **setting):
     return Gate(reliability=reliability, setting=GateSetting(**{"shrinkage": 0} | setting))
 
 
-def pool(*scores):
+def points_of(*scores):
     return Points(tuple(map(str, range(len(scores)))), tuple(map(np.array, scores)))
 
 
@@ -75,14 +75,14 @@ def test_a_tiny_temperature_does_not_overflow():
 
 def test_ties_and_all_zero_scores_go_by_reliability():
     fitted = gate([[0.6, 0.1], [0.2, 0.9]])  # Source 0 owns class 0, and source 1 class 1.
-    decision = fitted.decide(pool([[1, 0], [0, 1]], [[0, 1], [1, 0]]))
+    decision = fitted.decide(points_of([[1, 0], [0, 1]], [[0, 1], [1, 0]]))
     assert decision.labels.tolist() == [1, 0]  # 0.9 > 0.6, and 0.2 > 0.1.
     assert decision.confidence == pytest.approx([0.5, 2 / 3])
 
 
 def test_abstention_hands_over_to_the_next_source():
     fitted = gate([[0.9, 0.9], [0.5, 0.5], [0.1, 0.1]])
-    decision = fitted.decide(pool([[0, 0], [np.nan, 1]], [[0.2, 0.8], [0, 0]], [[1, 0], [0, 0]]))
+    decision = fitted.decide(points_of([[0, 0], [np.nan, 1]], [[0.2, 0.8], [0, 0]], [[1, 0], [0, 0]]))
     assert decision.labels.tolist() == [1, 255]
     assert decision.confidence == pytest.approx([0.8, 0])
 
@@ -126,8 +126,8 @@ def test_the_kernel_equals_a_naive_gate(seed, m, k, n, hard_labels, silent, sett
     scores = list((scores * (rng.random((m, n, 1)) >= silent)).astype(np.float32))
     fitted = gate(rng.random((m, k)), **dict(setting))
     expected = naive_labels(fitted, scores)
-    assert (fitted.label(pool(*scores)) == expected).all()
-    decision = fitted.decide(pool(*scores))
+    assert (fitted.label(points_of(*scores)) == expected).all()
+    decision = fitted.decide(points_of(*scores))
     assert (decision.labels == expected).all()
     assert decision.scores.sum(axis=1) == pytest.approx(1.0 * (expected != 255), abs=1e-5)
     labelled = calibration_of(scores, rng.integers(k, size=n))
@@ -138,7 +138,7 @@ def test_more_sources_than_bits_in_a_word():
     rng = np.random.default_rng(0)
     scores = list((rng.random((70, 200, 3)) * (rng.random((70, 200, 1)) > 0.5)).astype(np.float32))
     fitted = gate(rng.random((70, 3)), temperature=0.1)
-    assert (fitted.label(pool(*scores)) == naive_labels(fitted, scores)).all()
+    assert (fitted.label(points_of(*scores)) == naive_labels(fitted, scores)).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -160,7 +160,7 @@ def test_tuning_chooses_as_the_plain_loop_does(seed):
 def test_the_split_halves_each_class_of_each_plot():
     labels = np.array([0] * 5 + [1] + [255] * 2 + [0] * 4 + [1] * 3, np.uint8)
     plots = np.repeat([0, 1], [8, 7]).astype(np.int32)
-    fitting, selection = LabelledPoints(pool(np.ones((15, 2))), labels, plots).split(7)
+    fitting, selection = LabelledPoints(points_of(np.ones((15, 2))), labels, plots).split(7)
 
     def sizes(half):
         return [int(((half.labels == c) & (plots == p)).sum()) for p in (0, 1) for c in (0, 1)]
@@ -173,12 +173,12 @@ def test_regret_is_relative_to_each_data_set():
     assert mean_regret(np.array([[0.8, 0.4], [0.1, 0.2]])) == pytest.approx([0.25, 0.25])
 
 
-def test_fault_15_an_absent_class_is_left_out_of_the_mean():
+def test_an_absent_class_is_left_out_of_the_mean():
     labels = np.array([0, 1, 2], np.uint8)
     confusion = Confusion.count(labels, labels, 4)
     assert confusion.miou == 1 and np.isnan(confusion.iou[3])
 
 
-def test_fault_16_counts_are_exact_past_float32():
+def test_counts_are_exact_past_float32():
     labels = np.zeros(17_000_001, np.uint8)
     assert Confusion.count(labels, labels, 2).counts[0, 0] == 17_000_001

@@ -57,7 +57,7 @@ def test_regions_on_disk_give_the_bytes_that_memory_does(study, tmp_path, monkey
 
 
 @pytest.mark.parametrize(("method", "stretch"), [("shared", 1), ("auto", 1), ("auto", 10)])
-def test_fault_10_memory_stays_flat(study, tmp_path, monkeypatch, method, stretch):
+def test_memory_stays_flat(study, tmp_path, monkeypatch, method, stretch):
     """With the points, and with the area that they cover."""
     monkeypatch.setenv("UCRG_THREADS", "1")  # Else the peak depends on how threads interleave.
     monkeypatch.setattr("ucrg.engine.runner.REGION_POINTS", 40_000)

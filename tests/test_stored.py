@@ -18,11 +18,11 @@ def agreement(labels, name):
 
 
 @pytest.mark.parametrize("name", ["auto", "tuned-refined", "classwise", "select", "knora"])
-def test_a_fitted_model(name):
+def test_a_released_model_gives_the_labels_that_it_gave(name):
     labels = ucrg.load(STORED / f"{name}.json").predict(CASE["scores"], XYZ)
     assert agreement(labels, name) > 0.995  # Processors may round differently.
 
 
-def test_a_trained_source(tmp_path):
+def test_a_released_source_gives_the_labels_that_it_gave(tmp_path):
     ucrg.predict(STORED / "height.json", [write_las(tmp_path / "cloud.las", XYZ)], tmp_path / "out")
     assert agreement(np.load(tmp_path / "out/cloud.npy").argmax(axis=1), "height") > 0.995

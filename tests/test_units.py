@@ -179,7 +179,7 @@ def test_a_geotiff_key_may_point_into_the_record_of_doubles():
         ('LOCAL_CS["Site",UNIT["millimetre",0.001]]', (0.001,) * 3),
     ],
 )
-def test_a_unit_beyond_doubt_is_read_from_imperfect_wkt(wkt, scale):
+def test_an_unambiguous_unit_is_read_from_imperfect_wkt(wkt, scale):
     assert units_of_records(wkt, {}, prefers_wkt=True).scale == pytest.approx(scale)
 
 

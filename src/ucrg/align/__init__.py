@@ -1,1 +1,1 @@
-"""From what a tool wrote to a pool: same points, same classes."""
+"""From what tools wrote to scores for the cloud's points and the study's classes."""

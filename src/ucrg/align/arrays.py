@@ -1,4 +1,4 @@
-"""Arrays from a Python caller, checked and made into a pool."""
+"""Arrays from a Python caller, checked and made into `Points`."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -106,7 +106,7 @@ def require_metric(points: Points, plots: Sequence[Array] = (), voxel: float | N
     """For a method that measures distances: refuse `xyz` that is not in metres with z up.
 
     Args:
-        pool: If it has heights, its up axis is not questioned.
+        points: If they have heights, the up axis is not questioned.
         plots: Each plot's rows. By default it is one cloud.
         voxel: The voxel size of the model that is to label it.
     """

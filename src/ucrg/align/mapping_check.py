@@ -95,9 +95,9 @@ def _may_be_chance(
     return bool(gained - lost < _STANDARD_ERRORS * np.sqrt(gained + lost))
 
 
-def _kappa(said: Array, truth: Array, group: Meaning) -> float:
-    """Agreement beyond chance on `group`, from (K,) true classes where `said` and in all."""
-    hits, claimed, actual = said[list(group)].sum(), said.sum(), truth[list(group)].sum()
+def _kappa(predicted: Array, truth: Array, group: Meaning) -> float:
+    """Agreement beyond chance on `group`, from (K,) true classes where `predicted` and overall."""
+    hits, claimed, actual = predicted[list(group)].sum(), predicted.sum(), truth[list(group)].sum()
     chance = claimed * (actual / max(truth.sum(), 1))
     room = claimed + actual - 2 * chance
     return float(2 * (hits - chance) / room) if room > 1e-9 else 0.0
@@ -116,15 +116,15 @@ def _tallies(
 def _agreement(
     counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
 ) -> Array:
-    said, truth = _tallies(counts, mapping, groups)
-    return np.array([_kappa(own, truth, group) for own, group in zip(said, groups, strict=True)])
+    predicted, truth = _tallies(counts, mapping, groups)
+    return np.array([_kappa(own, truth, group) for own, group in zip(predicted, groups, strict=True)])
 
 
 def _best_permutation(
     counts: Mapping[int, Array], stated: Mapping[int, Meaning], groups: list[Meaning]
 ) -> dict[int, Meaning]:
-    said, truth = _tallies(counts, stated, groups)
-    gains = np.array([[_kappa(own, truth, group) for group in groups] for own in said])
+    predicted, truth = _tallies(counts, stated, groups)
+    gains = np.array([[_kappa(own, truth, group) for group in groups] for own in predicted])
     if (gains.diagonal() >= gains.max(axis=1)).all():
         return dict(stated)
     from scipy.optimize import linear_sum_assignment

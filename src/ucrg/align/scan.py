@@ -33,8 +33,8 @@ class LocatedFile:
     assumed: Units | None = None
     up: str | None = None
     """The up axis, if it is stated apart from `assumed`."""
-    vouched_for: bool = False
-    """Whether `assumed` holds whatever size it gives the cloud."""
+    trusted: bool = False
+    """Whether `assumed` is taken without a check of the size that it gives the cloud."""
 
     @cached_property
     def units(self) -> Units:
@@ -99,7 +99,7 @@ class LocatedFile:
                     f'("z" if it is upright after all){remedy}.'
                 )
             return
-        if not self.vouched_for and (found := self._wrong_scale(self.units, voxel)):
+        if not self.trusted and (found := self._wrong_scale(self.units, voxel)):
             raise self.file.fault(
                 f"with the {self.units} as its unit, {found}, but {purpose} needs true "
                 f"distances. Under [clouds], state its unit ({listing(METRES_PER)}), as in "
@@ -163,7 +163,7 @@ class LocatedFile:
 
     @property
     def _whole_sample(self) -> Array:
-        """The first points may be a slice or one class, so a doubt is settled by a pass."""
+        """The first points may be a slice or one class, so unclear cases take a full pass."""
         status = self.file.path.stat()
         return _sample_file(
             self.file.path.absolute(), self.axes, status.st_mtime_ns, status.st_size
@@ -198,4 +198,4 @@ class Scan(LocatedFile):
                 f"it has the fields {listing(file.fields)}, but a cloud needs x, y and z. "
                 "A file without coordinates can only be a source."
             )
-        return Scan(file, axes, stated.units_of(path), stated.up_of(path), stated.vouches_for(path))
+        return Scan(file, axes, stated.units_of(path), stated.up_of(path), stated.is_trusted(path))

@@ -24,8 +24,8 @@ class StatedUnits:
     def up_of(self, cloud: Path) -> str | None:
         return _entry(self.up, cloud)[1]
 
-    def vouches_for(self, cloud: Path) -> bool:
-        """Whether the unit is to be believed at any size: it is metres, or set for this file."""
+    def is_trusted(self, cloud: Path) -> bool:
+        """Whether the unit is taken without a check of size: it is metres, or set for this file."""
         pattern, name = _entry(self.unit, cloud)
         return name == "metre" or (pattern.endswith(cloud.name) and not glob.has_magic(pattern))
 

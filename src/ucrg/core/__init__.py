@@ -1,1 +1,1 @@
-"""The nouns of the project: legend, pool, calibration, decision, confusion counts."""
+"""The nouns of the project: legend, points, labels, decision, confusion counts."""

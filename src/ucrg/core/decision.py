@@ -1,4 +1,4 @@
-"""What a fuser says about each point."""
+"""The class, confidence and scores that a method gives each point."""
 
 from dataclasses import dataclass
 

@@ -14,7 +14,7 @@ from ucrg.core.points import Points
 
 @dataclass(frozen=True, eq=False)
 class LabelledPoints:
-    """A pool with its reference labels.
+    """Points with their reference labels.
 
     Attributes:
         labels: (N,) uint8 class indices; `NO_CLASS` for points that count nowhere.

@@ -8,7 +8,7 @@ from ucrg.core.reading import Reading
 
 
 class Progress:
-    """Override what you want to hear about."""
+    """Override the events that you want to be told of."""
 
     def begin(self, task: str, total: int | None = None) -> None:
         """A new stage, of `total` points or steps if that is known."""

@@ -10,7 +10,7 @@ from ucrg.core.record import Record, expect_shape
 
 ScoreKind = Literal["probabilities", "logits", "labels", "labels with confidence"]
 
-_ENOUGH_TO_TELL = 1000
+_MIN_ROWS = 1000
 
 
 class Smoothness(Record):
@@ -65,7 +65,7 @@ def cannot_be_logits(values: Array) -> bool:
         return False
     totals = np.nan_to_num(values).sum(axis=1, dtype=np.float64)
     totals = totals[totals != 0]
-    return len(totals) >= _ENOUGH_TO_TELL or (len(totals) > 0 and np.allclose(totals, 1, atol=0.01))
+    return len(totals) >= _MIN_ROWS or (len(totals) > 0 and np.allclose(totals, 1, atol=0.01))
 
 
 def from_logits(logits: Array) -> Array:

@@ -16,7 +16,7 @@ from ucrg.core.progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PATIENCE, _QUIET = 15, 3  # Seconds: for the scheduler to answer; with no result before a look.
+_TIMEOUT, _POLL = 15, 3  # Seconds: for the scheduler to answer; between checks while no result comes.
 
 
 class Cluster(AbstractContextManager["Cluster"]):
@@ -28,7 +28,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         self._address, self._progress, self._waiting = address, progress, False
         self._checked: set[str] = set()
         try:
-            self._client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+            self._client = distributed.Client(address, timeout=_TIMEOUT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UcrgError(
                 f"no Dask scheduler answers at {address} ({error}). Check that it is running, and "
@@ -37,7 +37,7 @@ class Cluster(AbstractContextManager["Cluster"]):
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError):  # A lost scheduler has been reported already.
-            self._client.close(timeout=_QUIET)
+            self._client.close(timeout=_POLL)
 
     def map(
         self, task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item], died: Result
@@ -60,8 +60,8 @@ class Cluster(AbstractContextManager["Cluster"]):
             future.add_done_callback(done.put)
         while futures:
             try:
-                future = done.get(timeout=_QUIET)
-                result = future.result(timeout=_PATIENCE)
+                future = done.get(timeout=_POLL)
+                result = future.result(timeout=_TIMEOUT)
             except queue.Empty:
                 self._check()
                 continue
@@ -83,7 +83,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         try:
             if client.status != "running":
                 raise ConnectionError
-            workers = client.nthreads(callback_timeout=_PATIENCE)
+            workers = client.nthreads(callback_timeout=_TIMEOUT)
             new = [worker for worker in workers if worker not in self._checked]
             found = client.run(installed_version, workers=new, on_error="ignore") if new else {}
         except (OSError, RuntimeError):
@@ -107,7 +107,7 @@ class Cluster(AbstractContextManager["Cluster"]):
 
 
 def _on_worker(version: str, task: Callable[[Any, Any], Result], item: Any, shared: Any) -> Result:
-    if version != __version__:  # On a worker that joined since the last look.
+    if version != __version__:  # On a worker that joined since the last check.
         raise UcrgError(f"a Dask worker has ucrg {__version__}, expected {version}.")
     if "UCRG_THREADS" not in os.environ:
         limit_threads(1)  # Dask already runs a task on each of a worker's cores.

@@ -1,4 +1,4 @@
-"""A job's hold on the folder that it writes to: one job at a time, and no file of the user's."""
+"""The output folder: one job writes to it at a time, and none replaces a file of the user's."""
 
 import shutil
 from collections.abc import Iterable, Iterator

@@ -17,7 +17,7 @@ _STRAY_SHARE = 0.01  # Of the largest patch's points.
 
 
 def bounding_box(scan: Scan) -> Array | None:
-    """(2, 2) the least and greatest x and y in metres: from the header if that can be believed."""
+    """(2, 2) the least and greatest x and y in metres: from the header if that is plausible."""
     if (stated := scan.bounds) is not None and scan.file.count:
         box = stated[:, :2]
         if within_boxes(finite(scan.first_points()), box, 0.1).all():
@@ -30,7 +30,7 @@ def bounding_box(scan: Scan) -> Array | None:
     return box if np.isfinite(box).all() else None
 
 
-def swallows_another(boxes: Mapping[Path, Array]) -> list[Path]:
+def covering_another(boxes: Mapping[Path, Array]) -> list[Path]:
     """The tiles whose box holds another's middle, as when a stray point has stretched it."""
     middles = np.array([box.mean(axis=0) for box in boxes.values()])
     return [tile for tile, box in boxes.items() if within_boxes(middles, box, 0).sum() > 1]

@@ -39,7 +39,7 @@ class Job(ABC):
 
 @dataclass(frozen=True)
 class Task:
-    """One cloud of a survey, with what its neighbours have set aside for it in `scratch`.
+    """One cloud of a survey, with what its neighbours have saved for it in `scratch`.
 
     Attributes:
         inputs: A digest of all that its result depends on.

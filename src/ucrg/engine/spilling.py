@@ -48,7 +48,7 @@ class SpilledCloud:
 
     def decide(self, results: Results) -> None:
         if self._rule.needs_height:
-            map_threads(self._set_ground_aside, self._own.regions, limit=4)
+            map_threads(self._save_ground, self._own.regions, limit=4)
         # Two at a time, since taking a region in keeps only one core busy.
         map_threads(partial(self._decide, results), self._own.regions, limit=2)
 
@@ -59,7 +59,7 @@ class SpilledCloud:
             merged.put(rows, self._results.next(region, len(rows)))
         return to_columns(merged)
 
-    def _set_ground_aside(self, region: int) -> None:
+    def _save_ground(self, region: int) -> None:
         terrain = terrain_of(records["xyz"] for records in self._own.all(region))
         self._ground.append(region, terrain.low_points())
 

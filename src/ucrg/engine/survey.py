@@ -1,4 +1,4 @@
-"""Mapping work over many clouds: check headers, lend tiles margins, and outlast bad files."""
+"""Mapping work over many clouds: check headers, give tiles margins, and skip bad files."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import Progress
 from ucrg.engine.buffers import find_overlaps, owned_hashes
-from ucrg.engine.footprints import adjacent, bounding_box, patches, swallows_another
+from ucrg.engine.footprints import adjacent, bounding_box, patches, covering_another
 from ucrg.engine.job import Job, Task
 from ucrg.engine.ledger import digest, stamp
 from ucrg.engine.tiles import write_edge
@@ -50,7 +50,7 @@ class Survey(ExitStack, Generic[AnyJob]):
         self._fingerprint = __version__, job.fingerprint
         self._prepared: set[tuple[str, Path]] = set()
         self.points: dict[Path, int] = {}
-        """Of each cloud whose headers are sound."""
+        """Of each cloud whose headers are valid."""
         self.failures: dict[Path, str] = {}
 
     def __enter__(self) -> "Survey[AnyJob]":
@@ -61,16 +61,16 @@ class Survey(ExitStack, Generic[AnyJob]):
         return self
 
     def inputs(self, cloud: Path) -> str:
-        """A digest of all that a cloud's result depends on. A failed neighbour lends nothing."""
+        """A digest of all that a cloud's result depends on. Failed neighbours are left out."""
         task = self._tasks[cloud]
         others = (*task.neighbours, *(overlap.other for overlap in task.overlaps))
-        lent = [self._stamps[other] for other in others if other not in self.failures]
-        return digest(self._fingerprint, task.cloud.settings, self._stamps[cloud], lent)
+        stamps = [self._stamps[other] for other in others if other not in self.failures]
+        return digest(self._fingerprint, task.cloud.settings, self._stamps[cloud], stamps)
 
     def map(
         self, stage: str, work: Mapping[Path, Callable[[AnyJob, Task], Result]]
     ) -> Iterator[tuple[Path, Result]]:
-        """Do each cloud's `work`, in any order, once its neighbours have lent what it needs."""
+        """Do each cloud's `work`, in any order, once its neighbours have saved what it needs."""
         tasks, progress = [self._tasks[cloud] for cloud in work], self._progress
         self._prepare("Reading tile edges", _write_edge, (c for t in tasks for c in t.neighbours))
         overlapping = (overlap.other for task in tasks for overlap in task.overlaps)
@@ -98,7 +98,7 @@ class Survey(ExitStack, Generic[AnyJob]):
 
         footprints = {cloud: box[None] for cloud, box in boxes.items()}
         if self._tiled:
-            footprints |= self._each(dict.fromkeys(swallows_another(boxes), _patches))
+            footprints |= self._each(dict.fromkeys(covering_another(boxes), _patches))
         if with_margins:
             for cloud, near in adjacent(footprints, rule.reach).items():
                 neighbours = {other: footprints[other] for other in near}

@@ -1,4 +1,4 @@
-"""Margins for a survey in tiles: each tile sets aside what its neighbours need to see of it."""
+"""Margins for a survey in tiles: each tile saves what its neighbours need to see of it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

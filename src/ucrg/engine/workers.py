@@ -93,7 +93,7 @@ class Workers(ExitStack, Generic[Shared]):
                 yield futures.pop(future), future.result()
         if not futures:
             return
-        # A death stops all the workers. Those that were running go again alone, to find out.
+        # A death stops all the workers. Retry each running task alone, to find which.
         self._stop_executor()
         left = list(futures.values())
         if len(items) == 1:

@@ -1,4 +1,4 @@
-"""The confusion-pair refiner (section 3.6): a second opinion on the two classes most mixed up."""
+"""The confusion-pair refiner (section 3.6): a small network for the two most confused classes."""
 
 from itertools import combinations
 from typing import Self

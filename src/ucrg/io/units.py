@@ -40,7 +40,7 @@ _WKT_HEIGHTS = ("VERT_CS", "VERTCS", "VERTCRS")
 class Units:
     """Metres in one horizontal and one vertical unit, and which of the file's axes is `up`.
 
-    For `degrees` the first is only a rough guide. `unreadable` marks a CRS that hides its unit.
+    For `degrees` the first is only a rough guide. `unreadable` marks a CRS whose unit is unknown.
     """
 
     horizontal: float = 1.0

@@ -75,7 +75,7 @@ def _layers(preview: Preview, with_sources: bool) -> list[Layer]:
     layers.append(Layer("fusion", by_class(preview.labels, palette.NO_PREDICTION)))
     if reference is None:
         uncertainty = (1 - preview.confidence) / (1 - 1 / len(preview.classes))
-        return [*layers, Layer("doubt (dark is unsure)", ramp(uncertainty), uncertainty > 0.5)]
+        return [*layers, Layer("uncertainty (dark is high)", ramp(uncertainty), uncertainty > 0.5)]
     wrong = (reference != NO_CLASS) & (reference != preview.labels)
     colours = by_class(np.where(wrong, reference, NO_CLASS), palette.NEUTRAL)
     return [*layers, Layer("errors, by true class", colours, wrong)]

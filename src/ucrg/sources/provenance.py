@@ -1,4 +1,4 @@
-"""Knowing a training cloud again, whatever its name, format or point order."""
+"""Recognising a training cloud, whatever its name, format or point order."""
 
 from collections.abc import Sequence
 

@@ -55,10 +55,10 @@ def init(
     if not root.is_dir():
         raise UcrgError(f"{root}: there is no such folder. Name the one that holds your clouds.")
     folders = sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith("."))
-    plots, others = ([_survey(p) for p in clouds_named(named)] for named in (calibration, query))
+    plots, others = ([_inspect(p) for p in clouds_named(named)] for named in (calibration, query))
     if not plots:
         taken = {cloud.path for cloud in others}
-        found = [_survey(cloud) for cloud in _clouds_under(root, folders) if cloud not in taken]
+        found = [_inspect(cloud) for cloud in _clouds_under(root, folders) if cloud not in taken]
         plots = [cloud for cloud in found if cloud.label_field]
         plots = plots[: None if others or len(plots) < len(found) else 1]
         others = others or [cloud for cloud in found if cloud not in plots]
@@ -96,11 +96,11 @@ def _is_prediction(path: Path) -> bool:
         find(name, file.fields) for name in (*PREDICTIONS, "ucrg_class")
     )
     return bool(
-        marked or not file.axes or (path.suffix == ".ply" and not _survey(path).label_field)
+        marked or not file.axes or (path.suffix == ".ply" and not _inspect(path).label_field)
     )
 
 
-def _survey(path: Path) -> _Cloud:
+def _inspect(path: Path) -> _Cloud:
     file = Scan.open(path).file
     bare = file.tables.get("", ())[3:4]
     for field in (*filter(None, (find(name, file.fields) for name in _LABEL_FIELDS)), *bare):

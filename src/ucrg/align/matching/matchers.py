@@ -29,7 +29,7 @@ class Matcher:
         self._source: LocatedFile | None = None
         self._order: RowOrder | None = None
         self._nearest: Nearest | None = None
-        self._strays = 0
+        self._unmatched = 0
         if layout.axes and not self._own:
             self._source = LocatedFile(layout.file, layout.axes, cloud.units)
             self._shift = None if offset is None else self._source.units.in_metres(offset)
@@ -46,15 +46,15 @@ class Matcher:
         if self._source is None or xyz is None:
             return self._layout.values(chunk if self._own else next(self._rows))
         if self._order is None:
-            self._strays += len(xyz)
+            self._unmatched += len(xyz)
             return self._search(self._source, self._shift).values(xyz)
         rows = next(self._rows)
         values = self._layout.values(rows)
-        strays = np.flatnonzero(~self._order.agrees(xyz, self._source.xyz(rows)))
-        if len(strays):
-            self._strays += len(strays)
+        unmatched = np.flatnonzero(~self._order.agrees(xyz, self._source.xyz(rows)))
+        if len(unmatched):
+            self._unmatched += len(unmatched)
             values = values.copy()
-            values[strays] = self._search(self._source, self._order.shift).values(xyz[strays])
+            values[unmatched] = self._search(self._source, self._order.shift).values(xyz[unmatched])
         return values
 
     def finish(self) -> Matching:
@@ -65,7 +65,7 @@ class Matcher:
         shift = tuple(used.shift.round(4)) if used and used.shift.any() else None
         if self._nearest is None:
             return Matching(by="verified row", shift=shift)
-        if 2 * self._strays > self._cloud.file.count:
+        if 2 * self._unmatched > self._cloud.file.count:
             self._nearest.verify()
         return Matching(by="nearest point", shift=shift, reach=round(self._nearest.reach, 4))
 

@@ -7,14 +7,14 @@ from ucrg.core.arrays import Array, every_nth, finite
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 
-_SURVEYED, _PROBES = 200_000, 5_000
+_SAMPLED, _PROBES = 200_000, 5_000
 _SAME_POINT = 0.002  # Metres.
 
 
 def find_shift(cloud: LocatedFile, source: KDTree, spacing: float, reach: float) -> Array:
     """(3,) what to add to the source to lay it on the cloud; zero unless a shift is evident.
 
-    Two things count as evidence: many cloud points that then have an exact twin in the source, or
+    Two things count as evidence: many cloud points that then have an exact match in the source, or
     a fit that is clearly better than with no shift, and worse a little way off in any direction.
     """
     none = np.zeros(3)
@@ -27,21 +27,21 @@ def find_shift(cloud: LocatedFile, source: KDTree, spacing: float, reach: float)
     if (distances < 1e-6).mean() > 0.05:
         return none
 
-    step = cloud.file.count // _SURVEYED + 1
-    survey = finite(np.concatenate([cloud.xyz(c)[::step].copy() for c in cloud.file.chunks()]))
-    probes, points = every_nth(survey, _PROBES), every_nth(source.points, _SURVEYED)
+    step = cloud.file.count // _SAMPLED + 1
+    sample = finite(np.concatenate([cloud.xyz(c)[::step].copy() for c in cloud.file.chunks()]))
+    probes, points = every_nth(sample, _PROBES), every_nth(source.points, _SAMPLED)
 
     def misfit(shift: Array) -> float:
         return float(np.minimum(source.nearest(probes - shift, reach=reach)[0], reach).mean())
 
     guesses = [
-        survey.mean(axis=0) - points.mean(axis=0),
-        (survey.min(axis=0) + survey.max(axis=0) - points.min(axis=0) - points.max(axis=0)) / 2,
-        _best_overlap(survey, points),
+        sample.mean(axis=0) - points.mean(axis=0),
+        (sample.min(axis=0) + sample.max(axis=0) - points.min(axis=0) - points.max(axis=0)) / 2,
+        _best_overlap(sample, points),
     ]
-    fits = sorted((_slide(probes, source, guess, reach) for guess in guesses), key=misfit)
+    fits = sorted((_closest_point_fit(probes, source, guess, reach) for guess in guesses), key=misfit)
     for guess in (none, *fits, *guesses):
-        if (exact := _twins(every_nth(survey, 4 * _PROBES), source, guess)) is not None:
+        if (exact := _exact_shift(every_nth(sample, 4 * _PROBES), source, guess)) is not None:
             return exact if np.abs(exact).max() > _SAME_POINT else none
     best, away = fits[0], 2 * spacing * np.vstack([np.eye(3), -np.eye(3)])
     rivals = [misfit(none), *(misfit(best + move) for move in away)]
@@ -68,7 +68,7 @@ def _best_overlap(cloud: Array, source: Array) -> Array:
     return cloud.min(axis=0) - source.min(axis=0) + lag * size
 
 
-def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
+def _closest_point_fit(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
     """Iterative closest point: move by the mean step to the nearest source point, and repeat."""
     for within in (3 * reach,) * 10 + (reach,) * 20:
         rows = source.nearest(probes - shift, reach=within)[1][:, 0]
@@ -78,7 +78,7 @@ def _slide(probes: Array, source: KDTree, shift: Array, reach: float) -> Array:
 
 
 def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Array:
-    """Voxel centres lie off the surfaces, so sliding misplaces them. Put the probes inside."""
+    """Voxel centres lie off the surfaces, so the fit misplaces them. Put the probes inside."""
 
     def outside(shift: Array) -> float:
         nearest = source.points[source.nearest(probes - shift)[1][:, 0]]
@@ -90,7 +90,7 @@ def _into_voxels(probes: Array, source: KDTree, shift: Array, size: float) -> Ar
     return shift
 
 
-def _twins(probes: Array, source: KDTree, shift: Array) -> Array | None:
+def _exact_shift(probes: Array, source: KDTree, shift: Array) -> Array | None:
     """The one step from a probe to a nearby source point that recurs far beyond chance, if any."""
     rows = source.nearest(probes - shift, k=min(8, len(source)))[1]
     steps = (probes[:, None] - source.points[rows]).reshape(-1, 3)

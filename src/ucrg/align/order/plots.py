@@ -1,4 +1,4 @@
-"""Row order on the calibration plots, where labels can vouch for a source."""
+"""Row order on the calibration plots, where agreement with the labels confirms it."""
 
 from collections.abc import Sequence
 
@@ -16,16 +16,16 @@ from ucrg.align.order.sample import RowSample
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.reading import Smoothness
 
-_FEWEST = 50  # Pairs or points from which a share is believed.
+_FEWEST = 50  # Pairs or points from which a share is estimated.
 
 
 def misordered_plots(plots: Sequence[RowSample], source: str) -> list[int]:
     """The positions in `plots` of those whose points are plainly not the rows of `source`."""
-    vouched = [plot for plot in plots if _labels_vouch(plot, source, slice(None))]
-    fitted = measure_smoothness(vouched, source)
+    confirmed = [plot for plot in plots if _labels_confirm(plot, source, slice(None))]
+    fitted = measure_smoothness(confirmed, source)
 
     def is_wrong(plot: RowSample, part: slice) -> bool:
-        return not _labels_vouch(plot, source, part) and (
+        return not _labels_confirm(plot, source, part) and (
             part_is_misordered(plot, source, fitted, part)
             or _lacks_the_labels_pattern(plot, source, part)
         )
@@ -34,7 +34,7 @@ def misordered_plots(plots: Sequence[RowSample], source: str) -> list[int]:
 
 
 def measure_smoothness(plots: Sequence[RowSample], source: str) -> Smoothness | None:
-    """How often `source` tells nearby points apart; None if the plots have too few points."""
+    """How often `source` gives nearby points different classes; None with too few points."""
     distances, differ = [np.empty(0)], [np.empty(0, bool)]
     for plot in plots:
         for pairs in plot.at_all_distances:
@@ -69,8 +69,8 @@ def _noise(plots: Sequence[RowSample], source: str) -> Array:
     return noise
 
 
-def _labels_vouch(plot: RowSample, source: str, part: slice) -> bool:
-    """Whether the votes tell the labels well, or better than the votes some rows on do."""
+def _labels_confirm(plot: RowSample, source: str, part: slice) -> bool:
+    """Whether the votes predict the labels well, or better than the same votes shifted."""
     votes, labels = plot.votes[source][part], plot.labels[source][part]
     own, shifted = (_explained(labels, guess) for guess in (votes, np.roll(votes, plot.long_lag)))
     return own > min(0.5, shifted + 0.1)

@@ -32,7 +32,7 @@ def write_las(
     header.global_encoding.wkt = True
     standard = {d.name: d for d in header.point_format.dimensions}
     alike = {name: d for d in list(standard.values())[3:] if (name := find(d.name, columns))}
-    header.scales, header.offsets, fitting = _survey(cloud, axes, columns, alike)
+    header.scales, header.offsets, fitting = _choose_storage(cloud, axes, columns, alike)
 
     others = [name for name in columns if name not in fitting]
     usable = {n for n in others if re.match("[A-Za-z]", n) and not find(n, standard)}
@@ -68,7 +68,7 @@ def write_las(
             writer.write_points(points)
 
 
-def _survey(
+def _choose_storage(
     cloud: CloudFile, axes: Sequence[str], columns: Columns, alike: dict[str, Any]
 ) -> tuple[Any, Any, list[str]]:
     """The coarsest scale that loses no digit, an offset, and the fields that fit."""

@@ -51,11 +51,11 @@ class Lines:
                     stream.seek(int(edges[-1]) - len(block), 1)
                 buffers = [None, pa.py_buffer(edges), pa.py_buffer(block)]
                 rows = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
-                doubtful = np.flatnonzero(~_STARTS_A_NUMBER[data[edges[:-1]]])
-                if len(doubtful):
-                    empty = pc.match_substring_regex(rows.take(doubtful), EMPTY_ROW)
+                maybe_empty = np.flatnonzero(~_STARTS_A_NUMBER[data[edges[:-1]]])
+                if len(maybe_empty):
+                    empty = pc.match_substring_regex(rows.take(maybe_empty), EMPTY_ROW)
                     keep = np.ones(len(rows), bool)
-                    keep[doubtful] = ~empty.to_numpy(zero_copy_only=False)
+                    keep[maybe_empty] = ~empty.to_numpy(zero_copy_only=False)
                     rows = rows if keep.all() else rows.filter(keep)
                 yield rows
 
