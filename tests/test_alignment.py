@@ -137,7 +137,7 @@ def test_a_stated_offset_is_used_and_verified(tmp_path, keys):
         matched(tmp_path, CAL.xyz, CAL.xyz - UTM + (0, 50, 0), keys)
 
 
-def test_a_stated_reach(tmp_path):
+def test_no_point_is_matched_beyond_a_stated_reach(tmp_path):
     rows, _ = matched(tmp_path, CAL.xyz, CAL.xyz[::2], "max_distance = 0.002")
     assert (rows[::2] >= 0).all() and (rows[1::2] == -1).all()
 

@@ -80,6 +80,8 @@ def test_the_reference_names_every_key_option_and_function():
     ] == []
 
 
-def test_the_map_of_the_paper_names_real_code():
-    names = re.findall(r"`((?:core|fusion|align|evaluate)\.[\w.]+)`", text("paper.md"))
-    assert len([resolve_name(f"ucrg.{name}") for name in names]) > 15
+@pytest.mark.parametrize("page", ["paper.md", "architecture.md"])
+def test_the_maps_of_the_code_name_real_code(page):
+    packages = "|".join(path.name for path in (ROOT / "src/ucrg").iterdir() if path.is_dir())
+    names = re.findall(rf"`((?:{packages})\.[\w.]+)`", text(page))
+    assert len([resolve_name(f"ucrg.{name}") for name in names]) > 12

@@ -279,7 +279,8 @@ def test_points_without_coordinates_still_get_a_class(study, out, tmp_path):
     xyz[::7] = np.nan
     write_ply(tmp_path / "clouds/q1.ply", axes(xyz))
     ucrg.run(write_study(tmp_path, '"clouds/q1.ply"'), out)
-    assert (table(out / "q1.ply")[::7, 3] == CODES[QUERY.labels[::7]]).mean() > 0.7
+    best = max((q.argmax(axis=1) == QUERY.labels)[::7].mean() for q in QUERY.scores.values())
+    assert (table(out / "q1.ply")[::7, 3] == CODES[QUERY.labels[::7]]).mean() > best + 0.05
 
 
 CLEAN = "x,y,z,label\n1.5,2.25,-3,2\n4,5.5,6e1,3\n7,8,9.125,4\n"
@@ -358,7 +359,7 @@ def test_a_sources_first_row_may_lack_values(tmp_path, row, values):
     np.testing.assert_array_equal(table(tmp_path / "a.csv"), [values, [3, 0.5], [4, 0.5]])
 
 
-def test_text_across_blocks(tmp_path, monkeypatch):
+def test_text_rows_survive_the_edges_of_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr("ucrg.io.text.lines._BLOCK", 1000)
     np.savetxt(tmp_path / "long.xyz", QUERY.xyz, "%.3f")
     assert (

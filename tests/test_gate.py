@@ -82,7 +82,9 @@ def test_ties_and_all_zero_scores_go_by_reliability():
 
 def test_abstention_hands_over_to_the_next_source():
     fitted = gate([[0.9, 0.9], [0.5, 0.5], [0.1, 0.1]])
-    decision = fitted.decide(points_of([[0, 0], [np.nan, 1]], [[0.2, 0.8], [0, 0]], [[1, 0], [0, 0]]))
+    decision = fitted.decide(
+        points_of([[0, 0], [np.nan, 1]], [[0.2, 0.8], [0, 0]], [[1, 0], [0, 0]])
+    )
     assert decision.labels.tolist() == [1, 255]
     assert decision.confidence == pytest.approx([0.8, 0])
 

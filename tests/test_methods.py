@@ -34,10 +34,11 @@ def fitted(request):
 
 
 class TestContract:
-    def test_it_decides_every_point_sensibly(self, fitted):
+    def test_it_beats_the_best_source_or_selects_it(self, fitted):
         decision = fitted[1].decide(QUERY.scores, QUERY.xyz)
-        worst = min((q.argmax(axis=1) == QUERY.labels).mean() for q in QUERY.scores.values())
-        assert (decision.labels == QUERY.labels).mean() >= worst
+        best = max((q.argmax(axis=1) == QUERY.labels).mean() for q in QUERY.scores.values())
+        gain = (decision.labels == QUERY.labels).mean() - best
+        assert gain == 0 if fitted[0]["method"] == "select" else gain > 0.05
         assert (decision.labels == fitted[1].predict(QUERY.scores, QUERY.xyz)).all()
         assert ((decision.confidence > 0) & (decision.confidence <= 1)).all()
         assert np.allclose(decision.scores.sum(axis=1), 1, atol=1e-4)
@@ -64,7 +65,9 @@ class TestContract:
         scores["a"][::2], scores["b"][:100] = np.nan, 0
         labels, silent = fitted[1].predict(scores, QUERY.xyz), np.arange(0, 100, 2)
         assert np.flatnonzero(labels == 255).tolist() == silent.tolist()
-        assert (labels[100::2] == QUERY.labels[100::2]).mean() > 0.6
+        remaining = QUERY.scores["b"].argmax(axis=1)
+        right = [(own == QUERY.labels)[100::2].mean() for own in (labels, remaining)]
+        assert right[0] >= right[1] - 0.01
 
     def test_it_takes_no_points(self, fitted):
         assert fitted[1].predict(
@@ -74,7 +77,8 @@ class TestContract:
     def test_it_fits_a_handful_of_labels(self, fitted):
         labels = np.full(len(CAL.labels), -1)
         labels[:3] = CAL.labels[:3]
-        assert fit(labels=labels, **fitted[0]).predict(QUERY.scores, QUERY.xyz).max() < 4
+        predicted = fit(labels=labels, **fitted[0]).predict(QUERY.scores, QUERY.xyz)
+        assert {*predicted} == {0, 1, 2, 3} and (predicted == QUERY.labels).mean() > 0.7
 
     def test_it_explains_itself(self, fitted):
         assert fitted[1].explain().reasons[0] and "<table" in fitted[1]._repr_html_()
@@ -201,7 +205,7 @@ def test_a_pair_can_be_named_or_drawn():
     assert len(drawn) > 1
 
 
-def test_parameters_given_directly():
+def test_gate_parameters_can_be_given_directly():
     assert dict(fit(temperature=0.2, shrinkage=8).fusion.fuser.setting) == {
         "temperature": 0.2,
         "global_share": 0,

@@ -494,7 +494,7 @@ def test_for_instance_with_its_split_file_and_repeated_names(tmp_path):
     assert summary.scores.fusion.miou > 40 and (tmp_path / "out/TUWIEN/test.las").exists()
 
 
-def test_lin3d(tmp_path):
+def test_the_lin3d_preset_reads_bare_text_and_leaves_one_plot_out(tmp_path):
     for seed in range(3):
         lines(
             tmp_path / f"plots/p{seed}.txt",

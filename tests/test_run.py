@@ -47,6 +47,13 @@ def test_auto_is_the_default_and_says_what_it_chose(study, tmp_path):
     assert "Method: auto" in result.stdout and "for the best source" in result.stdout
 
 
+def test_an_option_that_is_not_given_is_left_to_the_study(study, out):
+    edit(study, "[clouds]", "[fusion]\ntemperature_scaling = true\nglobal_share = 0.5\n[clouds]")
+    command("run", study, "-o", out, "--method", "shared", "--beta", 0, "--no-report")
+    used = summary_of(out)["settings"]["fusion"]
+    assert used["temperature_scaling"] and used["global_share"] == 0
+
+
 def test_the_summary_holds_settings_weights_rules_and_scores(study, out):
     ucrg.run(study, out, "shared", gap_threshold=0.05)
     summary = summary_of(out)
@@ -239,10 +246,12 @@ def test_repeated_names_go_to_subfolders(study, out, tmp_path):
 
 @pytest.mark.parametrize("method", ["auto", "shared"])
 @pytest.mark.parametrize("count", [0, 1, 3])
-def test_tiny_query_clouds(study, out, tmp_path, method, count):
+def test_a_tiny_query_cloud_gets_its_labels(study, out, tmp_path, method, count):
     save_plot(tmp_path, "q1", QUERY, slice(count))
     ucrg.run(study, out, method)
-    assert len(fused(out / "q1.laz")) == count
+    scores = {name: q[:count] for name, q in QUERY.scores.items()}
+    expected = ucrg.load(out / "model.json").predict(scores, QUERY.xyz[:count])
+    assert fused(out / "q1.laz").tolist() == CODES[expected].tolist()
 
 
 def test_classification_is_written_on_request_but_not_where_there_is_no_prediction(
@@ -277,7 +286,7 @@ def test_evaluate_agrees_with_run(study, out, tmp_path):
     assert "against itself" in command("evaluate", other, "--field", "classification").stderr
 
 
-def test_the_demo(tmp_path):
+def test_the_demo_beats_its_sources_and_keeps_an_edited_study(tmp_path):
     result = command("demo", "-o", tmp_path / "demo")
     scores = summary_of(tmp_path / "demo/out")["scores"]
     assert result.exit_code == 0 and "simulated" in result.stdout

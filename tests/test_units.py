@@ -160,7 +160,7 @@ def test_spacing_is_a_metre_where_there_is_none(xyz):
         ({2048: 4326}, DEGREES),
     ],
 )
-def test_geotiff_keys(keys, expected):
+def test_units_are_read_from_geotiff_keys(keys, expected):
     found = units_of_geokeys(keys)
     assert str(found) == str(expected)
     assert expected is None or found.scale == pytest.approx(expected.scale)
