@@ -7,7 +7,8 @@ from benchmarks import data, files, in_memory, jobs
 GROUPS = {
     group.__name__: group
     for group in (
-        *(in_memory.gate, in_memory.methods, in_memory.knora, files.formats, files.matching),
+        *(in_memory.gate, in_memory.methods, in_memory.knora, in_memory.trees),
+        *(files.formats, files.matching),
         *(jobs.commands, jobs.apply, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
     )
 }

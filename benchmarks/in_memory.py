@@ -1,6 +1,7 @@
 """The API on arrays."""
 
 import os
+from unittest import mock
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -10,6 +11,7 @@ from benchmarks import baselines, data
 from benchmarks.measure import Cost, count, heading, process, row, timed
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
+from ucrg.learn.trees import train_trees
 
 
 def _calibration(scores, labels):
@@ -48,11 +50,11 @@ def methods(scale):
     variants = {method: {"method": method} for method in ucrg.METHODS}
     variants["shared, refined"] = {"method": "shared", "refine": True}
     size = int(2e6 * scale)
-    pools = {
+    cases = {
         count(size): (*data.arrays(size), data.coordinates(size)),
         "100,000 of 16 × 20": data.wide_arrays(100_000),
     }
-    for title, (scores, labels, xyz) in pools.items():
+    for title, (scores, labels, xyz) in cases.items():
         first = {name: q[:70_000] for name, q in scores.items()}
         summed = (
             "NumPy sum and argmax",
@@ -105,7 +107,7 @@ def knora(scale):
         process("-Wignore", baselines.__file__, "deslib", path, python=python)
         theirs, ranked = np.load(path), np.sort(decisions[0].scores)
         differ = (theirs["predicted"] != decisions[0].labels) & (ranked[:, -1] > ranked[:, -2])
-        flat = [pool.probabilities().reshape(len(pool), -1) for pool in (known.points, asked)]
+        flat = [own.probabilities().reshape(len(own), -1) for own in (known.points, asked)]
         distances = cKDTree(flat[0]).query(flat[1][differ], k=8)[0]
         differ = (np.diff(distances).min(axis=1, initial=1) > 1e-7).sum()  # Else neighbours tie.
         row(
@@ -114,3 +116,26 @@ def knora(scale):
             f"DESlib ({differ} labels differ, ties aside)",
             Cost(float(theirs["seconds"])),
         )
+
+
+def trees(scale):
+    import lightgbm
+
+    heading("Tree inference, on one core")
+    points = int(2e5 * scale)
+    scores, labels = data.arrays(points)
+    rows = np.hstack([*scores.values(), baselines.forest_features(data.coordinates(points))])
+    columns, known = np.ascontiguousarray(rows.T), np.flatnonzero(labels >= 0)[::10]
+    boosters, train = [], lightgbm.train
+    for rounds, leaves in ((50, 16), (120, 32)):
+        with mock.patch("lightgbm.train", lambda *a: boosters.append(train(*a)) or boosters[-1]):
+            grown = train_trees(
+                columns[:, known], labels[known], 4, rounds=rounds, leaves=leaves, rate=0.1
+            )
+        found = []
+        ours = timed(lambda: found.append(grown.logits(columns).T))
+        theirs = timed(
+            lambda: found.append(boosters[-1].predict(rows, raw_score=True, num_threads=1)), 1
+        )
+        assert np.allclose(found[0], found[-1], atol=1e-4)
+        row(f"{4 * rounds} trees of {leaves} leaves, {count(points)}", ours, "LightGBM", theirs)

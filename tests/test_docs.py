@@ -83,5 +83,5 @@ def test_the_reference_names_every_key_option_and_function():
 @pytest.mark.parametrize("page", ["paper.md", "architecture.md"])
 def test_the_maps_of_the_code_name_real_code(page):
     packages = "|".join(path.name for path in (ROOT / "src/ucrg").iterdir() if path.is_dir())
-    names = re.findall(rf"`((?:{packages})\.[\w.]+)`", text(page))
+    names = re.findall(rf"`((?:{packages})\.(?!csv`)[\w.]+)`", text(page))
     assert len([resolve_name(f"ucrg.{name}") for name in names]) > 12

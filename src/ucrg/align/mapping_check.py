@@ -117,7 +117,9 @@ def _agreement(
     counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
 ) -> Array:
     predicted, truth = _tallies(counts, mapping, groups)
-    return np.array([_kappa(own, truth, group) for own, group in zip(predicted, groups, strict=True)])
+    return np.array(
+        [_kappa(own, truth, group) for own, group in zip(predicted, groups, strict=True)]
+    )
 
 
 def _best_permutation(

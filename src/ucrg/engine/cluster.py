@@ -16,7 +16,10 @@ from ucrg.core.progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TIMEOUT, _POLL = 15, 3  # Seconds: for the scheduler to answer; between checks while no result comes.
+_TIMEOUT, _POLL = (
+    15,
+    3,
+)  # Seconds: for the scheduler to answer; between checks while no result comes.
 
 
 class Cluster(AbstractContextManager["Cluster"]):

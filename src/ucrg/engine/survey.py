@@ -15,7 +15,7 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import Progress
 from ucrg.engine.buffers import find_overlaps, owned_hashes
-from ucrg.engine.footprints import adjacent, bounding_box, patches, covering_another
+from ucrg.engine.footprints import adjacent, bounding_box, covering_another, patches
 from ucrg.engine.job import Job, Task
 from ucrg.engine.ledger import digest, stamp
 from ucrg.engine.tiles import write_edge

@@ -39,7 +39,9 @@ def find_shift(cloud: LocatedFile, source: KDTree, spacing: float, reach: float)
         (sample.min(axis=0) + sample.max(axis=0) - points.min(axis=0) - points.max(axis=0)) / 2,
         _best_overlap(sample, points),
     ]
-    fits = sorted((_closest_point_fit(probes, source, guess, reach) for guess in guesses), key=misfit)
+    fits = sorted(
+        (_closest_point_fit(probes, source, guess, reach) for guess in guesses), key=misfit
+    )
     for guess in (none, *fits, *guesses):
         if (exact := _exact_shift(every_nth(sample, 4 * _PROBES), source, guess)) is not None:
             return exact if np.abs(exact).max() > _SAME_POINT else none
