@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import UTM
 
-from ucrg.geometry.columns import LowPoints
 from ucrg.geometry.terrain import Terrain
+from ucrg.geometry.terrain.columns import LowPoints, _draw
 
 SCANS = {  # The side in metres, points per square metre, and the share of them on the ground.
     "small terrestrial plot": (6, 2000, 0.2),
@@ -66,6 +66,14 @@ def test_low_noise_does_not_pull_the_ground_down(scan, noise, degrees):
         assert np.quantile(errors(points, ground, rng, low), 0.9) < 0.3
 
 
+@pytest.mark.parametrize(("noise", "degrees"), [("1% shallow", 0), ("1% deep", 50)])
+def test_noise_in_every_square_metre_of_a_wide_plot_is_passed_over(noise, degrees):
+    rng = np.random.default_rng(0)
+    points = stand(rng, 30, 600, 0.2)
+    low = NOISE[noise](rng, 30, len(points))
+    assert np.quantile(errors(points, hillside(degrees, 1), rng, low), 0.9) < 0.3
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_rare_lone_returns_under_a_canopy_are_ground(seed):
     rng = np.random.default_rng(seed)
@@ -82,7 +90,14 @@ def test_a_tree_with_no_ground_is_measured_from_its_foot(noise, crown_depth):
     crown = rng.uniform((0, 0, 12), (8, 8, 12 + crown_depth), (20_000, 3))
     crown[:, 2] += crown_depth * ((crown[:, :2] - 4) ** 2).sum(axis=1) / 16
     tree = np.vstack([stem, crown])
-    assert errors(tree, lambda xy: 0, rng, NOISE[noise](rng, 8, len(tree))).max() < 0.5
+    for _ in range(5):  # Each time, the grid cuts the tree elsewhere.
+        assert errors(tree, lambda xy: 0, rng, NOISE[noise](rng, 8, len(tree))).max() < 0.5
+
+
+def test_the_foot_of_a_very_densely_scanned_stem_is_found():
+    rng = np.random.default_rng(0)
+    stem = rng.uniform((3.9, 3.9, 0), (4.2, 4.2, 8), (400_000, 3))
+    assert errors(stem, lambda xy: 0, rng, NOISE["five lone points"](rng, 8, 0)).max() < 0.5
 
 
 @pytest.mark.parametrize("sign", [-1, 1], ids=["ridge", "valley"])
@@ -146,13 +161,13 @@ def test_the_top_of_a_cliff_is_ground():
 
 
 @pytest.mark.parametrize("scan", SCANS)
-def test_order_chunks_duplicates_and_essentials_change_nothing(scan, monkeypatch):
+def test_order_chunks_duplicates_and_low_points_change_nothing(scan, monkeypatch):
     rng = np.random.default_rng(0)
     points = stand(rng, *SCANS[scan])
     low = [NOISE[kind](rng, SCANS[scan][0], len(points)) for kind in ("1% shallow", "clusters")]
     xyz = np.vstack([points, *low[0], *low[1]]).round(2) + UTM
     expected = Terrain.under(xyz).height(xyz)
-    monkeypatch.setattr("ucrg.geometry.columns._BATCH", 1000)
+    monkeypatch.setattr("ucrg.geometry.terrain.columns._BATCH", 1000)
     chunked, joined = Terrain(), Terrain()
     for rows in np.array_split(rng.permutation(3 * len(xyz)) % len(xyz), 7):
         chunked.add(xyz[rows])
@@ -176,16 +191,39 @@ def test_a_few_level_points_are_ground(count):
     assert Terrain.under(xyz).height(xyz) == pytest.approx(np.zeros(count), abs=1e-4)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([0.2, 3, 30]))
-def test_columns_keep_what_sorting_all_points_would(seed, depth):
-    xyz = (np.random.default_rng(seed).random((600, 3)) * (1.2, 1.9, depth)).round(2)
+def test_few_points_of_an_airborne_scan_are_low_points():
+    xyz = stand(np.random.default_rng(0), 60, 30, 0.4)
+    assert len(Terrain.under(xyz).low_points()) < 0.15 * len(xyz)
+
+
+def samples_of(xyz):
+    """The smallest sample that each point is in."""
+    draws, one = np.empty(len(xyz), np.int8), np.zeros(len(xyz), np.int32)
+    _draw(xyz, one, np.ones(1, bool), np.full((1, 3), np.inf), draws)
+    return draws
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.2, 3, 30]), st.booleans())
+def test_columns_keep_what_sorting_all_points_would(seed, depth, is_small):
+    xyz = (np.random.default_rng(seed).random((3000, 3)) * (1.2, 1.9, depth)).round(2)
+    layer, most, of_a_sample = (10, 128, 64) if is_small else (2, 3, 8)
     expected = []
     for square in np.unique(np.floor(xyz[:, :2]), axis=0):
         zxy = np.unique(xyz[(np.floor(xyz[:, :2]) == square).all(axis=1)][:, [2, 0, 1]], axis=0)
-        z = zxy[:, 0]
-        end = min([128, len(z), *(np.flatnonzero(z[9:] - z[:-9] < 0.0505) + 10)])
-        higher = np.flatnonzero(np.diff(np.floor(z))) + 1
-        expected += [zxy[:end], zxy[higher[higher >= end][:6]]]
+        column, z = zxy[:, [1, 2, 0]].copy(), zxy[:, 0]
+        end = min(
+            [most, len(z), *(np.flatnonzero(z[layer - 1 :] - z[: 1 - layer] < 0.0505) + layer)]
+        )
+        rows = np.arange(end)
+        for sample in range(1, 11):
+            drawn = np.flatnonzero(samples_of(column) >= sample)
+            rows = np.append(rows, drawn[drawn > rows[-1]][:of_a_sample])
+        expected.append(column[rows])
     low = LowPoints()
-    low.add(xyz)
-    assert np.array_equal(low.columns().xyz[:, [2, 0, 1]], np.vstack(expected))
+    for chunk in np.array_split(xyz, 3):
+        low.add(chunk)
+        low.columns()
+    if not is_small:  # Many other columns make the cloud large, and these are thinned again.
+        low.add(np.mgrid[2:30, :28, :1].reshape(3, -1).T)
+    kept = low.columns().xyz
+    assert np.array_equal(kept[kept[:, 0] < 2], np.vstack(expected))

@@ -7,52 +7,53 @@ from scipy.sparse.csgraph import connected_components
 from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_spans, non_allocating_kernel
 from ucrg.geometry.cells import Cells, column_keys, slot_of
-from ucrg.geometry.grid import around, squares_under
-from ucrg.geometry.planes import STEEPEST
+from ucrg.geometry.terrain.grid import Grid, Grids, around
+from ucrg.geometry.terrain.planes import STEEPEST
 
 _DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1), (-1, 0), (0, -1), (-1, -1), (-1, 1)])
 _LONGEST_STEP, _LONGEST_LOOK = 3, 10  # In metres: within a patch, and for the foot of a wall.
 _NOTHING, _WALL = -1, -2
 
 
-def roofs_and_ground(lowest: Array, slopes: Array) -> tuple[Array, Array]:
+def roofs_and_ground(lowest: Array, slopes: Array, grids: Grids) -> tuple[Array, Array]:
     """(N,) which of the columns' `lowest` points are on a roof, and which surely on the ground.
 
-    `slopes` (N, 2) are those of the sheets that the points lie on, or NaN.
+    `slopes` (N, 2) are those of the sheets that the points lie on, or NaN. Noise is all NaN.
     """
     rows = np.flatnonzero(~np.isnan(slopes[:, 0]))
     found = np.empty((len(rows), len(_DIRECTIONS)), np.int32)
-    cells = squares_under(lowest, 1.0)[0]
-    table = cells.slots, cells.keys, lowest, slopes, _DIRECTIONS
+    table = grids(1.0).cells.slots, grids(1.0).cells.keys, lowest, slopes
     map_spans(lambda a, b: _look_around(*table, rows[a:b], found[a:b]), len(rows), 4096)
-    own, way = np.nonzero(found[:, :4] >= 0)
+    own, way = np.divmod(np.flatnonzero(found[:, :4] >= 0), 4)
     links = coo_array((np.ones(len(own), bool), (rows[own], found[own, way])), (len(lowest),) * 2)
     patches = connected_components(links, directed=False)[1]
 
-    smooth, has_wall = lowest[rows], found == _WALL
-    area, enclosed, faces_one_way = _outlines(np.floor(smooth), patches[rows], has_wall)
+    own, ways = np.divmod(np.flatnonzero(found == _WALL), len(_DIRECTIONS))
+    smooth = np.floor(lowest.take(rows, axis=0))
+    area, enclosed, faces_one_way = _outlines(smooth, patches[rows], own, _DIRECTIONS[ways])
     # A bridge belongs to the ground's own patch, but has a wall on each side.
-    by_wall = _as_high_as(smooth, has_wall, 8.0)
-    is_bridge = (by_wall[:, :4] & by_wall[:, 4:]).any(axis=1)
+    z, blocks, squares = lowest[:, 2], grids(8.0), grids(2.0)
+    tops = np.array([_lowest_nearby(blocks, z, rows[own[ways == way]]) for way in range(8)])
+    deck = np.maximum(tops[:4], tops[4:]).min(axis=0)
+    is_bridge = z[rows] > deck[blocks.squares[rows]] - 1
     is_roof, is_ground = np.zeros((2, len(lowest)), bool)
     is_roof[rows] = (enclosed > 0.15) & ~faces_one_way
     is_ground[rows] = (enclosed < 0.05) & (area >= 12) & ~is_bridge
     # The rough parts of a roof are in no patch.
-    return _as_high_as(lowest, is_roof[:, None], 2.0)[:, 0] & ~is_ground, is_ground
+    roof = _lowest_nearby(squares, z, is_roof).take(squares.squares)
+    return (z > roof - 1) & ~is_ground, is_ground
 
 
-def _as_high_as(xyz: Array, marks: Array, size: float) -> Array:
-    """(N, K) whether each point is about as high as one nearby that has each of K `marks`."""
-    cells, squares = squares_under(xyz, size)
-    rows, kinds = np.nonzero(marks)
-    least = np.full((len(cells) + 1, marks.shape[1]), np.inf)
-    np.minimum.at(least, (squares[rows], kinds), xyz[rows, 2])
-    return xyz[:, 2:] > least[around(cells, 1)].min(axis=0)[squares] - 1
+def _lowest_nearby(grid: Grid, z: Array, rows: Array) -> Array:
+    """For each square, the least `z` of those `rows` that are in it or next to it; or inf."""
+    least = np.full(len(grid) + 1, np.inf)
+    np.minimum.at(least, grid.squares[rows], z[rows])
+    return least.take(grid.around(1)).min(axis=0)
 
 
-def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array, Array]:
+def _outlines(xyz: Array, patches: Array, rows: Array, ways: Array) -> tuple[Array, Array, Array]:
     """For each point, of its patch within about 70 m: the area, how much of it walls enclose (from
-    0 to 1), and whether they face one way, as a cliff does.
+    0 to 1), and whether they face one way, as a cliff does. Walls lie in `ways` from `rows`.
     """
     keys, pieces = column_keys(xyz, 16.0), Cells()
     keys[:, 2] = patches
@@ -60,11 +61,9 @@ def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array
     near = around(pieces, 4)
 
     def total(of: Array, values: Array | None = None) -> Array:
-        return np.bincount(of, values, len(pieces) + 1)[near].sum(axis=0)
+        return np.bincount(of, values, len(pieces) + 1).take(near).sum(axis=0)
 
-    rows, ways = np.nonzero(has_wall)
-    walls, ways = numbers[rows], _DIRECTIONS[ways]
-    lengths = np.hypot(*ways.T)
+    walls, lengths = numbers[rows], np.hypot(*ways.T)
     facing = np.hypot(*(total(walls, way / lengths) for way in ways.T))
     # The steps out from the centre to the walls add up to the area, once for each of the four
     # axes. The walls of a pit face inwards, and count against it.
@@ -77,21 +76,18 @@ def _outlines(xyz: Array, patches: Array, has_wall: Array) -> tuple[Array, Array
 
 @non_allocating_kernel
 def _look_around(
-    slots: Array, keys: Array, xyz: Array, slopes: Array, ways: Array, rows: Array, found: Array
+    slots: Array, keys: Array, xyz: Array, slopes: Array, rows: Array, found: Array
 ) -> None:
     """In each direction from each of `rows`, the next point of its patch, or how the patch ends.
-
     Higher points, such as a parapet or a crown, are looked past.
     """
-    for i in range(len(rows)):
-        n = rows[i]
-        sx, sy = slopes[n, 0], slopes[n, 1]
+    for i, n in enumerate(rows):
+        a, b, sx, sy = keys[n, 0], keys[n, 1], slopes[n, 0], slopes[n, 1]
         is_level = sx * sx + sy * sy < 0.5**2
-        for way in range(len(ways)):
+        for way, (east, north) in enumerate(_DIRECTIONS):
             found[i, way] = _NOTHING
             for gap in range(1, _LONGEST_LOOK + 1):
-                a, b = keys[n, 0] + gap * ways[way, 0], keys[n, 1] + gap * ways[way, 1]
-                m = slots[slot_of(slots, keys, a, b, 0)]
+                m = slots[slot_of(slots, keys, a + gap * east, b + gap * north, 0)]
                 if m < 0:
                     continue
                 x, y, z = xyz[m, 0] - xyz[n, 0], xyz[m, 1] - xyz[n, 1], xyz[m, 2] - xyz[n, 2]
