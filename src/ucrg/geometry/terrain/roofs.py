@@ -1,8 +1,6 @@
 """Roofs and ground are both smooth patches, but a roof ends at walls that face several ways."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_spans, non_allocating_kernel
@@ -20,13 +18,15 @@ def roofs_and_ground(lowest: Array, slopes: Array, grids: Grids) -> tuple[Array,
 
     `slopes` (N, 2) are those of the sheets that the points lie on, or NaN. Noise is all NaN.
     """
+    from scipy.sparse import coo_array, csgraph
+
     rows = np.flatnonzero(~np.isnan(slopes[:, 0]))
     found = np.empty((len(rows), len(_DIRECTIONS)), np.int32)
     table = grids(1.0).cells.slots, grids(1.0).cells.keys, lowest, slopes
     map_spans(lambda a, b: _look_around(*table, rows[a:b], found[a:b]), len(rows), 4096)
     own, way = np.divmod(np.flatnonzero(found[:, :4] >= 0), 4)
     links = coo_array((np.ones(len(own), bool), (rows[own], found[own, way])), (len(lowest),) * 2)
-    patches = connected_components(links, directed=False)[1]
+    patches = csgraph.connected_components(links, directed=False)[1]
 
     own, ways = np.divmod(np.flatnonzero(found == _WALL), len(_DIRECTIONS))
     smooth = np.floor(lowest.take(rows, axis=0))
