@@ -9,11 +9,19 @@ _BLOCK = 576  # Points weighed together: few enough to stay in cache, and not a 
 _CLEAR = np.float32(1 - 1e-5)  # A runner-up below this share of the winner is no float32 error.
 _TINY, _HUGE = np.float32(1e-30), np.float32(1e30)
 _TIED = 1 - 1e-14
+_NARROW = 5  # Up to this many classes, the kernel is compiled for their number.
+
+
+def fuse(scores: tuple[Array, ...], *arrays: Array) -> bool:
+    """`_fuse`. A tuple's length is a constant to Numba, so `width` passes the number of classes."""
+    k = scores[0].shape[1]
+    return _fuse(scores, (0,) * k if k <= _NARROW else (), *arrays)
 
 
 @kernel
-def fuse(
+def _fuse(
     scores: tuple[Array, ...],
+    width: tuple[int, ...],
     tables: Array,
     set_of: Array,
     tiebreak: Array,
@@ -39,7 +47,11 @@ def fuse(
         for i in range(_BLOCK):
             complete[i] = True
         for s in range(len(scores)):
-            _load(scores[s][first : first + n].ravel(), k, q[s], complete)
+            rows = scores[s][first : first + n].ravel()
+            if len(width):
+                _load_narrow(rows, width, q[s], complete)
+            else:
+                _load_wide(rows, k, q[s], complete)
         if len(set_of) == 0 and np.count_nonzero(complete) < _BLOCK:
             return False
 
@@ -61,11 +73,26 @@ def fuse(
 
 
 @non_allocating_kernel
-def _load(rows: Array, k: int, q: Array, complete: Array) -> None:
+def _load_narrow(rows: Array, width: tuple[int, ...], q: Array, complete: Array) -> None:
     """Turn flat (n, k) `rows` into flat (k, block) `q`, scaled to sum to 1 for each point.
 
-    Points without a valid row are struck off `complete`. Row k of `q` is left with the totals.
+    Points without a valid row are struck off `complete`.
     """
+    k = len(width)
+    for i in range(len(rows) // k):
+        total, negative = np.float32(0), False
+        for c in range(k):
+            total += rows[np.uint64(i * k + c)]  # Unsigned, or Numba allows for a negative index.
+            negative |= rows[np.uint64(i * k + c)] < np.float32(0)
+        complete[i] &= (total > _TINY) & (total < _HUGE) & (not negative)
+        scale = np.float32(1) / total
+        for c in range(k):
+            q[np.uint64(c * _BLOCK + i)] = rows[np.uint64(i * k + c)] * scale
+
+
+@non_allocating_kernel
+def _load_wide(rows: Array, k: int, q: Array, complete: Array) -> None:
+    """The same along columns, which is faster for many classes. Row k of `q` takes the totals."""
     n, totals = len(rows) // k, q[k * _BLOCK :]
     for i in range(_BLOCK):
         totals[i] = 0
