@@ -5,6 +5,7 @@ neighbours then disagree as often as their controls, which are as many rows apar
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Neighbours:
     def of(sample: RowSample, votes: Array, part: slice) -> "Neighbours":
         near, far = sample.controlled
         inside = (near.first >= part.start) & (near.first < part.stop)
-        kept = inside & near.voted(votes) & far.voted(votes)
+        kept = np.flatnonzero(inside & near.voted(votes) & far.voted(votes))
         return Neighbours(votes, part, near.take(kept), far.take(kept))
 
     @property
@@ -60,11 +61,11 @@ class Neighbours:
     def are_enough(self) -> bool:
         return len(self.near) >= self.limits.pairs
 
-    @property
+    @cached_property
     def disagreement(self) -> float:
         return float(self.near.differ(self.votes).mean())
 
-    @property
+    @cached_property
     def control(self) -> float:
         return float(self.far.differ(self.votes).mean())
 
@@ -80,13 +81,11 @@ class Neighbours:
         It takes more where they lie farther apart than the `spacing` that `expected` comes from.
         """
         found, control = self.disagreement, self.control
+        if control <= self.limits.contrast * expected or found <= expected + _LEAST_EXCESS:
+            return False
         doublings = np.log2(max(np.median(self.near.distance) / spacing, 1))
         lost = min(self.limits.lost + _LOST_PER_DOUBLING * doublings, _MOST_LOST)
-        return bool(
-            control > self.limits.contrast * expected
-            and found > expected + _LEAST_EXCESS
-            and found - self.margin > expected + lost * (control - expected)
-        )
+        return bool(found - self.margin > expected + lost * (control - expected))
 
     def expected_from(self, fitted: Smoothness) -> float:
         """The most disagreement that the calibration plots explain, at this density and mix."""
@@ -97,17 +96,17 @@ class Neighbours:
         return float(max(near, scaled, noise[mix.argmax()], noise @ mix))
 
 
-def is_misordered(sample: RowSample, source: str, fitted: Smoothness | None) -> bool:
-    """Whether the rows of `source` are plainly not the sample's points, in all or in a quarter."""
-    return any(part_is_misordered(sample, source, fitted, part) for part in sample.parts())
-
-
-def part_is_misordered(
-    sample: RowSample, source: str, fitted: Smoothness | None, part: slice
+def is_misordered(
+    sample: RowSample, source: str, fitted: Smoothness | None, part: slice | None = None
 ) -> bool:
+    """Whether the rows of `source` are plainly not the sample's points, in any part or in one."""
     votes = sample.votes[source]
     if len(sample) < _WHOLE.pairs or (fitted and not fitted.has_pattern) or is_sorted(votes):
         return False
+    return any(_disagree(sample, votes, fitted, p) for p in ([part] if part else sample.parts()))
+
+
+def _disagree(sample: RowSample, votes: Array, fitted: Smoothness | None, part: slice) -> bool:
     pairs = Neighbours.of(sample, votes, part)
     if not pairs.are_enough:
         return False

@@ -8,8 +8,8 @@ from ucrg.align.order.agreement import (
     Neighbours,
     chance_disagreement,
     disagreement,
+    is_misordered,
     is_sorted,
-    part_is_misordered,
     row_disagreement,
 )
 from ucrg.align.order.sample import RowSample
@@ -26,7 +26,7 @@ def misordered_plots(plots: Sequence[RowSample], source: str) -> list[int]:
 
     def is_wrong(plot: RowSample, part: slice) -> bool:
         return not _labels_confirm(plot, source, part) and (
-            part_is_misordered(plot, source, fitted, part)
+            is_misordered(plot, source, fitted, part)
             or _lacks_the_labels_pattern(plot, source, part)
         )
 
