@@ -105,8 +105,11 @@ def test_stated_heights_are_used_and_only_their_gaps_computed():
     gaps = np.arange(len(QUERY.xyz)) % 2 == 0
     computed = model.decide(QUERY.scores, QUERY.xyz).scores
     mixed = model.decide(QUERY.scores, QUERY.xyz, np.where(gaps, np.nan, 30)).scores
-    moved = np.abs(mixed - computed).max(axis=1)
-    assert moved[~gaps].mean() > 0.01
+    filled = np.where(gaps, Terrain.under(QUERY.xyz).height(QUERY.xyz), 30)
+    assert (mixed == model.decide(QUERY.scores, QUERY.xyz, filled).scores).all()
+    moved = (mixed != computed).any(axis=1)
+    assert moved[~gaps].mean() > 0.9
+    assert not moved[gaps].any()
 
     refitted = ucrg.fit(CAL.scores, CAL.labels, xyz=CAL.xyz, height=np.full(len(CAL.xyz), np.nan))
     unknown = np.full(len(QUERY.xyz), -9999)
