@@ -75,9 +75,8 @@ def test_the_reference_names_every_key_option_and_function():
         assert [
             names for names in options if not any(n in text("commands.md") for n in names)
         ] == []
-    assert [
-        name for name in ucrg.__all__[1:] if getattr(ucrg, name) and name not in text("api.md")
-    ] == []
+    public = [name for name in ucrg.__all__ if name != "__version__"]
+    assert [name for name in public if getattr(ucrg, name) and name not in text("api.md")] == []
 
 
 @pytest.mark.parametrize("page", ["paper.md", "architecture.md"])
