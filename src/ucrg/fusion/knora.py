@@ -9,7 +9,6 @@ from pydantic import model_validator
 
 from ucrg.core.arrays import NO_CLASS, Array, every_nth
 from ucrg.core.decision import Decision
-from ucrg.core.kernels import kernel
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.record import PackedBytes, PackedFloats, expect_shape
@@ -77,42 +76,16 @@ class Knora(Fuser):
         axes, search = self._search
         queries = q[disputed].reshape(len(disputed), len(axes)) @ axes
         runs = np.zeros(votes.shape, np.uint8)
-        if len(disputed):
-            _count_runs(self.correct, search(queries), disputed, runs)
+        if len(disputed):  # How many neighbours in a row, from the nearest, each source got right.
+            right = np.logical_and.accumulate(self.correct[search(queries)], axis=1)
+            runs[:, disputed] = right.sum(axis=1).T
 
-        labels = np.empty(len(batch), np.uint8)
-        scores = np.zeros((len(batch), batch.class_count), np.float32)
-        _vote(votes, runs, q, self.reliability.mixed(), labels, scores)
-        return Decision(labels, scores.max(axis=1), scores)
-
-
-@kernel
-def _count_runs(correct: Array, neighbours: Array, disputed: Array, runs: Array) -> None:
-    """How many neighbours in a row, from the nearest, each source got right."""
-    for row, i in enumerate(disputed):
-        for s in range(len(runs)):
-            while runs[s, i] < neighbours.shape[1] and correct[neighbours[row, runs[s, i]], s]:
-                runs[s, i] += 1
-
-
-@kernel
-def _vote(votes: Array, runs: Array, q: Array, u: Array, labels: Array, shares: Array) -> None:
-    """The majority among the sources with the longest run; ties break as in other methods."""
-    tiebreak = np.empty(shares.shape[1])
-    for i in range(len(labels)):
-        longest, kept, best = 0, 0, 0
-        for s in range(len(votes)):
-            if votes[s, i] != NO_CLASS:
-                longest = max(longest, runs[s, i])
-        for s in range(len(votes)):
-            if votes[s, i] != NO_CLASS and runs[s, i] == longest:
-                shares[i, votes[s, i]] += 1
-                kept += 1
-        for c in range(shares.shape[1]):
-            shares[i, c] /= max(kept, 1)
-            tiebreak[c] = 0
-            for s in range(len(votes)):
-                tiebreak[c] += u[s, c] * q[i, s, c]
-            if (shares[i, c], tiebreak[c]) > (shares[i, best], tiebreak[best]):
-                best = c
-        labels[i] = best if kept else NO_CLASS
+        # The majority among the sources with the longest run; ties break as in other methods.
+        voted = votes != NO_CLASS
+        kept = voted & (runs == (runs * voted).max(axis=0))
+        counts = np.array([(kept & (votes == c)).sum(axis=0) for c in range(batch.class_count)])
+        tiebreak = sum(u[:, None] * q[:, s].T for s, u in enumerate(self.reliability.mixed()))
+        best = np.where(counts == counts.max(axis=0), tiebreak, -1).argmax(axis=0)
+        labels = np.where(voted.any(axis=0), best, NO_CLASS).astype(np.uint8)
+        shares = (counts / np.maximum(kept.sum(axis=0), 1)).astype(np.float32)
+        return Decision(labels, shares.max(axis=0), np.ascontiguousarray(shares.T))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import kernel
+from ucrg.core.arrays import Array
 
 SAMPLED = 200_000
 """Points of a large cloud from which its regions are planned."""
@@ -72,7 +71,10 @@ class Regions:
 def within_boxes(xyz: Array, boxes: Sequence[Array] | Array, margin: float) -> Array:
     """(N,) whether each point lies within `margin` of a box, or any of several, seen from above."""
     corners = np.asarray(boxes)[..., :2].reshape(-1, 2, 2) + np.array([[-margin], [margin]])
-    return _within_boxes(for_kernel(xyz, np.float64), corners)
+    x, y, found = xyz[:, 0], xyz[:, 1], np.zeros(len(xyz), bool)
+    for (west, south), (east, north) in corners:
+        found |= (x >= west) & (x <= east) & (y >= south) & (y <= north)
+    return found
 
 
 def near(boxes: Sequence[Array] | Array, box: Array, margin: float) -> list[int]:
@@ -80,14 +82,3 @@ def near(boxes: Sequence[Array] | Array, box: Array, margin: float) -> list[int]
     corners, (low, high) = np.asarray(boxes)[:, :, :2], box[:, :2]
     touching = (corners[:, 0] <= high + margin) & (corners[:, 1] >= low - margin)
     return np.flatnonzero(touching.all(axis=1)).tolist()
-
-
-@kernel
-def _within_boxes(xyz: Array, corners: Array) -> Array:
-    found = np.zeros(len(xyz), np.bool_)
-    for box in corners:
-        west, south, east, north = box[0, 0], box[0, 1], box[1, 0], box[1, 1]
-        for i in range(len(xyz)):
-            x, y = xyz[i, 0], xyz[i, 1]
-            found[i] |= (x >= west) & (x <= east) & (y >= south) & (y <= north)
-    return found
