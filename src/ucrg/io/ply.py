@@ -14,7 +14,6 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.names import distinct
 from ucrg.io.base import Added, Batches, Chunk, CloudFile
 from ucrg.io.records import Fields, RecordChunk, filled, is_padding, read_records, widened
-from ucrg.io.text.dialect import Dialect
 
 if TYPE_CHECKING:
     from ucrg.io.text.lines import Lines
@@ -104,6 +103,7 @@ class PlyFile(CloudFile):
 
     @cached_property
     def _lines(self) -> "Lines":
+        from ucrg.io.text.dialect import Dialect
         from ucrg.io.text.lines import Lines
 
         newline = b"\r\n" if self._header[-1].endswith(b"\r\n") else b"\n"

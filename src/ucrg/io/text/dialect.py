@@ -5,22 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pyarrow.csv import ConvertOptions
+
 EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
 """A row with nothing but separators, or a comment; not one that begins with #N/A."""
 
-MISSING = (
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "#NA",
-    "NULL",
-    "null",
-    "1.#IND",
-    "-1.#IND",
-    "1.#QNAN",
-    "-1.#QNAN",
-)
+MISSING = [w for w in ConvertOptions().null_values if w.lower() not in ("", "nan", "-nan")]
 """What R, spreadsheets, databases and old C libraries write for a missing number."""
 
 _NUMBER = {
