@@ -56,9 +56,8 @@ class MappingCheck:
         groups = decoder.groups
         numberings = [stated] if layout.columns else self._numberings(stated)
         rivals = [r for own in numberings for r in (own, _best_permutation(counts, own, groups))]
-        before = _agreement(counts, stated, groups)
-        better = max(rivals, key=lambda rival: _agreement(counts, rival, groups).sum().round(9))
-        after = _agreement(counts, better, groups)
+        better = max(rivals, key=lambda rival: _kappas(counts, rival, groups).trace().round(9))
+        before, after = (_kappas(counts, own, groups).diagonal() for own in (stated, better))
         moved = ~np.isclose(before, after)
         if not moved.any() or after[moved].mean() < _GOOD:
             return None
@@ -95,38 +94,28 @@ def _may_be_chance(
     return bool(gained - lost < _STANDARD_ERRORS * np.sqrt(gained + lost))
 
 
-def _kappa(predicted: Array, truth: Array, group: Meaning) -> float:
-    """Agreement beyond chance on `group`, from (K,) true classes where `predicted` and overall."""
-    hits, claimed, actual = predicted[list(group)].sum(), predicted.sum(), truth[list(group)].sum()
-    chance = claimed * (actual / max(truth.sum(), 1))
-    room = claimed + actual - 2 * chance
-    return float(2 * (hits - chance) / room) if room > 1e-9 else 0.0
-
-
-def _tallies(
-    counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
-) -> tuple[list[Array], Array]:
-    """True classes under each group and in all, leaving out classes that the source lacks."""
-    truth = np.sum(list(counts.values()), axis=0)
-    known = np.isin(np.arange(len(truth)), [c for group in groups for c in group])
-    under = [[row for code, row in counts.items() if mapping.get(code) == g] for g in groups]
-    return [known * sum(rows, 0 * truth) for rows in under], known * truth
-
-
-def _agreement(
+def _kappas(
     counts: Mapping[int, Array], mapping: Mapping[int, Meaning], groups: list[Meaning]
 ) -> Array:
-    predicted, truth = _tallies(counts, mapping, groups)
-    return np.array(
-        [_kappa(own, truth, group) for own, group in zip(predicted, groups, strict=True)]
-    )
+    """(G, G) agreement beyond chance of each predicted group with each true one.
+
+    Classes that the source lacks are left out.
+    """
+    truth = np.sum(list(counts.values()), axis=0)
+    members = np.array([np.isin(np.arange(len(truth)), group) for group in groups])
+    under = [[row for code, row in counts.items() if mapping.get(code) == g] for g in groups]
+    known = members.any(axis=0)
+    predicted = known * np.array([sum(rows, 0 * truth) for rows in under])
+    claimed, actual = predicted.sum(axis=1, keepdims=True), members @ truth
+    chance = claimed * (actual / max(truth[known].sum(), 1))
+    room = claimed + actual - 2 * chance
+    return 2 * (predicted @ members.T - chance) / np.where(room > 1e-9, room, np.inf)
 
 
 def _best_permutation(
     counts: Mapping[int, Array], stated: Mapping[int, Meaning], groups: list[Meaning]
 ) -> dict[int, Meaning]:
-    predicted, truth = _tallies(counts, stated, groups)
-    gains = np.array([[_kappa(own, truth, group) for group in groups] for own in predicted])
+    gains = _kappas(counts, stated, groups)
     if (gains.diagonal() >= gains.max(axis=1)).all():
         return dict(stated)
     from scipy.optimize import linear_sum_assignment

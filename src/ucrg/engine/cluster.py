@@ -6,20 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from ucrg._version import __version__
 from ucrg.core.errors import UcrgError, needing
-from ucrg.core.kernels import limit_threads
+from ucrg.core.kernels import Item, Result, limit_threads
 from ucrg.core.progress import Progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_TIMEOUT, _POLL = (
-    15,
-    3,
-)  # Seconds: for the scheduler to answer; between checks while no result comes.
+_TIMEOUT = 15  # Seconds for the scheduler to answer.
+_POLL = 3  # Seconds between checks while no result comes.
 
 
 class Cluster(AbstractContextManager["Cluster"]):
@@ -52,12 +47,9 @@ class Cluster(AbstractContextManager["Cluster"]):
         # As a task, not scattered: the scheduler can then make it again if its worker is lost.
         # Values travel inside functions, where Dask does not search and rebuild them.
         sent = self._client.submit(lambda: shared, pure=False)
-        futures = {
-            self._client.submit(
-                partial(_on_worker, __version__, task, item), sent, pure=False
-            ): item
-            for item in items
-        }
+        calls = (partial(_on_worker, __version__, task, item) for item in items)
+        submitted = (self._client.submit(call, sent, pure=False) for call in calls)
+        futures = dict(zip(submitted, items, strict=True))
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for future in futures:
             future.add_done_callback(done.put)

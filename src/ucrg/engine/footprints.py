@@ -22,12 +22,9 @@ def bounding_box(scan: Scan) -> Array | None:
         box = stated[:, :2]
         if within_boxes(finite(scan.first_points()), box, 0.1).all():
             return box
-    box = np.array([[np.inf] * 2, [-np.inf] * 2])
-    for chunk in scan.file.chunks():
-        xy = finite(scan.xyz(chunk))[:, :2]
-        box[0] = np.minimum(box[0], xy.min(axis=0, initial=np.inf))
-        box[1] = np.maximum(box[1], xy.max(axis=0, initial=-np.inf))
-    return box if np.isfinite(box).all() else None
+    pieces = (finite(scan.xyz(chunk))[:, :2] for chunk in scan.file.chunks())
+    boxes = np.array([(xy.min(axis=0), xy.max(axis=0)) for xy in pieces if len(xy)])
+    return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]) if len(boxes) else None
 
 
 def covering_another(boxes: Mapping[Path, Array]) -> list[Path]:

@@ -15,14 +15,12 @@ from typing import Any, Generic, TypeVar
 
 from ucrg.core.errors import UcrgError
 from ucrg.core.heaps import limit_heaps
-from ucrg.core.kernels import limit_threads, thread_count
+from ucrg.core.kernels import Item, Result, limit_threads, thread_count
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.cluster import Cluster
 from ucrg.io.paths import AnyPath
 
 Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _DIED = "its worker process died, perhaps for lack of memory. Run again with fewer workers."
 _shared: Any = None  # In a worker process: what all its tasks have in common.

@@ -22,10 +22,8 @@ def colours(names: Sequence[str]) -> list[str]:
     """One for each name. Ground is sand and foliage green; past nine, darker and paler shades."""
     chosen: dict[str, str] = {}
     for pattern, colour in zip(_CUSTOMARY, _MUTED, strict=False):
-        if name := next(
-            (n for n in names if re.search(pattern, n.lower()) and n not in chosen), None
-        ):
-            chosen[name] = colour
+        if fitting := [n for n in names if re.search(pattern, n.lower()) and n not in chosen]:
+            chosen[fitting[0]] = colour
     free = [colour for colour in _MUTED if colour not in chosen.values()]
     free += [_between(c, shade, 0.45) for shade in ("#000000", "#ffffff") for c in _MUTED]
     others = iter(free * (len(names) // len(free) + 1))

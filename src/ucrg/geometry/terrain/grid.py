@@ -26,6 +26,12 @@ class Grid:
         counts = np.bincount(self.squares, counted, len(self) + 1)
         return counts[self.around(radius)].sum(axis=0).take(self.squares)
 
+    def least_nearby(self, values: Array, radius: int, rows: Array | slice = slice(None)) -> Array:
+        """For each square, the least of `values` at `rows` within `radius` squares; or inf."""
+        least = np.full(len(self) + 1, np.inf)
+        np.minimum.at(least, self.squares[rows], values[rows])
+        return least.take(self.around(radius)).min(axis=0)
+
     def lowest(self, z: Array, rows: Array | slice = slice(None)) -> Array:
         """For each square, where its least is in `z`, which has a value for each of `rows`."""
         return _lowest_in_each(self.squares[rows], z, len(self))

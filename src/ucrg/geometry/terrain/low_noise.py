@@ -82,10 +82,8 @@ class _Sieve:
         if (self._feet == np.inf).all():
             return
         z, squares = self._z(self.first), self._blocks.squares
-        lowest = np.full((2, len(self._blocks) + 1), np.inf)
-        np.minimum.at(lowest[0], squares, np.maximum(self._feet, z))
-        np.minimum.at(lowest[1], squares, np.where(np.isnan(self.slopes[:, 0]), np.inf, z))
-        foot, sheet = lowest[:, self._blocks.around(2)].min(axis=1)
+        foot = self._blocks.least_nearby(np.maximum(self._feet, z), 2)
+        sheet = self._blocks.least_nearby(z, 2, ~np.isnan(self.slopes[:, 0]))
         self.slopes[(foot < sheet - 4)[squares]] = np.nan  # Those sheets are a crown's.
         least = np.where(foot < sheet, foot - 1.5, -np.inf)[squares]
         is_under = self._xyz[:, 2] < np.repeat(least, self._ends - self._starts)

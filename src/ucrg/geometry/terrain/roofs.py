@@ -5,7 +5,7 @@ import numpy as np
 from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_spans, non_allocating_kernel
 from ucrg.geometry.cells import Cells, column_keys, slot_of
-from ucrg.geometry.terrain.grid import Grid, Grids, around
+from ucrg.geometry.terrain.grid import Grids, around
 from ucrg.geometry.terrain.planes import STEEPEST
 
 _DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1), (-1, 0), (0, -1), (-1, -1), (-1, 1)])
@@ -33,22 +33,15 @@ def roofs_and_ground(lowest: Array, slopes: Array, grids: Grids) -> tuple[Array,
     area, enclosed, faces_one_way = _outlines(smooth, patches[rows], own, _DIRECTIONS[ways])
     # A bridge belongs to the ground's own patch, but has a wall on each side.
     z, blocks, squares = lowest[:, 2], grids(8.0), grids(2.0)
-    tops = np.array([_lowest_nearby(blocks, z, rows[own[ways == way]]) for way in range(8)])
+    tops = np.array([blocks.least_nearby(z, 1, rows[own[ways == way]]) for way in range(8)])
     deck = np.maximum(tops[:4], tops[4:]).min(axis=0)
     is_bridge = z[rows] > deck[blocks.squares[rows]] - 1
     is_roof, is_ground = np.zeros((2, len(lowest)), bool)
     is_roof[rows] = (enclosed > 0.15) & ~faces_one_way
     is_ground[rows] = (enclosed < 0.05) & (area >= 12) & ~is_bridge
     # The rough parts of a roof are in no patch.
-    roof = _lowest_nearby(squares, z, is_roof).take(squares.squares)
+    roof = squares.least_nearby(z, 1, is_roof).take(squares.squares)
     return (z > roof - 1) & ~is_ground, is_ground
-
-
-def _lowest_nearby(grid: Grid, z: Array, rows: Array) -> Array:
-    """For each square, the least `z` of those `rows` that are in it or next to it; or inf."""
-    least = np.full(len(grid) + 1, np.inf)
-    np.minimum.at(least, grid.squares[rows], z[rows])
-    return least.take(grid.around(1)).min(axis=0)
 
 
 def _outlines(xyz: Array, patches: Array, rows: Array, ways: Array) -> tuple[Array, Array, Array]:

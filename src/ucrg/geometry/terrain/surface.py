@@ -94,9 +94,8 @@ class _Candidates:
 def _are_strays(grids: Grids) -> Array:
     """(N,) whether each point is nearly alone, where the cloud nearby is far from sparse."""
     counts, blocks = grids(4.0).counts(1), grids(_COARSEST)
-    most = np.zeros(len(blocks) + 1, counts.dtype)
-    np.maximum.at(most, blocks.squares, counts)
-    return (counts <= 4) & (most[blocks.around(2)].max(axis=0) >= 20).take(blocks.squares)
+    most = -blocks.least_nearby(-counts.astype(float), 2)
+    return (counts <= 4) & (most >= 20).take(blocks.squares)
 
 
 def _first_surface(candidates: _Candidates, grid: Grid) -> Planes:

@@ -86,10 +86,6 @@ class Envelope:
             if not points:  # Some writers fill in only the count of earlier versions.
                 legacy = header[_LEGACY_COUNT : _LEGACY_COUNT + 4]
                 header = header[:_COUNT] + legacy + header[_COUNT + 4 :]
-        if not count and offset <= _waveform_address(header) < length:
-            start = _waveform_address(header)  # In LAS 1.3 they are all that follows the points.
-            evlrs = [_Evlr((b"LASF_Spec", 65535), start, length)]
-            return Envelope(header, tuple(vlrs), padding, tuple(evlrs), start)
         evlrs, position = [], start
         for _ in range(count):
             file.seek(min(position, length))
@@ -97,7 +93,9 @@ class Envelope:
             evlrs.append(_Evlr((user.split(b"\0")[0], number), position, file.tell() + size))
             if (position := evlrs[-1].stop) > length:
                 raise ValueError("it ends before its extended records do")
-        return Envelope(header, tuple(vlrs), padding, tuple(evlrs), start if count else length)
+        if not count and offset <= (start := _waveform_address(header)) < length:
+            evlrs = [_Evlr((b"LASF_Spec", 65535), start, length)]  # In LAS 1.3 nothing follows.
+        return Envelope(header, tuple(vlrs), padding, tuple(evlrs), start if evlrs else length)
 
     @property
     def laszip(self) -> bytes:

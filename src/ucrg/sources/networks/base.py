@@ -28,10 +28,6 @@ class _Norm(nn.BatchNorm1d):
     """Batch normalisation that survives a batch of one point, as a tiny cloud's top level is."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return (
-            super().forward(input.expand(2, -1))[:1] if len(input) == 1 else super().forward(input)
-        )
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if len(input) == 1:
+            return super().forward(input.expand(2, -1))[:1]
+        return super().forward(input)

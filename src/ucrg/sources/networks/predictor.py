@@ -12,7 +12,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.points import Points
 from ucrg.core.rule import Decider
 from ucrg.sources.network_form import NetworkForm
-from ucrg.sources.networks.base import Segmenter, best_device
+from ucrg.sources.networks.base import Segmenter
 from ucrg.sources.networks.kpconv import KPConv
 from ucrg.sources.networks.pointnet import PointNet
 from ucrg.sources.networks.spheres import SphereBatch, Spheres
@@ -23,7 +23,8 @@ _BATCH_POINTS = 20_000
 
 
 def build(form: NetworkForm) -> Segmenter:
-    return ARCHITECTURES[form.architecture](len(form.centre), form.classes).to(best_device())
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return ARCHITECTURES[form.architecture](len(form.centre), form.classes).to(device)
 
 
 def load_weights(network: Segmenter, weights: Mapping[str, Array]) -> None:
