@@ -16,6 +16,8 @@ from ucrg.study.study import Study
 
 SHARED = Path(os.environ.get("UCRG_DATA", Path(__file__).parents[2] / "shared")).absolute()
 POOLS = {name: SHARED / "pools" / name for name in ("leafwood", "lidarhd", "pines")}
+TOOL_POOLS = {name: SHARED / "tool-pools" / name for name in ("trees", "stands")}
+ALL_POOLS = POOLS | TOOL_POOLS
 WORK = Path(os.environ.get("UCRG_BENCH_DIR", Path(tempfile.gettempdir()) / "ucrg-benchmarks"))
 OUT = WORK / "out"
 SOURCES = ("height", "geometry", "balanced", "pointnet")
@@ -24,7 +26,7 @@ _SIDE = 10_000  # The four tiles make a square of 100 m, in their LAS units.
 
 @cache
 def plots_of(pool):
-    study = Study.open(POOLS[pool])
+    study = Study.open(ALL_POOLS[pool])
     clouds = sorted(study.paths("calibration") + study.paths("query"))
     plots = read_labelled_clouds([*map(study.cloud, clouds)], SILENT, needs_distances=True).labelled
     return {cloud.stem: plot for cloud, plot in zip(clouds, plots, strict=True)}

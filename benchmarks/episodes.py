@@ -1,45 +1,54 @@
-"""Harder versions of the leave-one-plot episodes, and how `auto` fares on them."""
+"""Leave-one-plot episodes, harder versions of them, and how `auto` and its baselines fare."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from ucrg.core.confusion import Confusion
+from ucrg.core.labelled import LabelledPoints
 from ucrg.core.metrics import ConfidenceBins
 from ucrg.evaluate.protocols import Episode, leave_one_plot
 from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.heights import with_height
+from ucrg.sources.boosted import train_boosted
+from ucrg.sources.recipe import Recipe
 
 
 def same(plot):
     return plot
 
 
-def with_pool(plot, **changes):
-    return replace(plot, pool=replace(plot.points, **changes))
+def with_sources(plot, sources, scores):
+    points = replace(plot.points, sources=tuple(sources), scores=tuple(scores))
+    return LabelledPoints.of_plot(points, plot.labels, plot.class_count)
 
 
 def only(*numbers):
     def change(plot):
         sources, scores = plot.points.sources, plot.points.scores
-        return with_pool(
-            plot,
-            sources=tuple(sources[n] for n in numbers),
-            scores=tuple(scores[n] for n in numbers),
-        )
+        return with_sources(plot, (sources[n] for n in numbers), (scores[n] for n in numbers))
 
     return change
 
 
 def labels_only(plot):
-    return with_pool(
-        plot, scores=tuple(np.eye(plot.points.class_count)[v] for v in plot.points.votes)
-    )
+    one_hot = np.eye(plot.class_count)
+    return with_sources(plot, plot.points.sources, (one_hot[v] for v in plot.points.votes))
+
+
+def with_noise(plot):
+    noise = np.random.default_rng(2).dirichlet([0.3] * plot.class_count, len(plot.labels))
+    return with_sources(plot, (*plot.points.sources[2:], "noise"), (*plot.points.scores[2:], noise))
+
+
+def without_coordinates(plot):
+    return replace(plot, points=replace(plot.points, xyz=None, height=None, fields={}))
 
 
 def moved(plot, xyz):
-    return replace(plot, pool=with_height(replace(plot.points, xyz=xyz, height=None)))
+    return replace(plot, points=with_height(replace(plot.points, xyz=xyz, height=None)))
 
 
 def thinned(plot):
@@ -47,11 +56,8 @@ def thinned(plot):
     return moved(plot, plot.points.xyz)
 
 
-def with_noise(plot):
-    noise = np.random.default_rng(2).dirichlet([0.3] * plot.points.class_count, len(plot.labels))
-    return with_pool(
-        plot, sources=(*plot.points.sources[2:], "noise"), scores=(*plot.points.scores[2:], noise)
-    )
+def with_few_labels(plot):
+    return plot.keeping(plot.sample(0.01, 0))
 
 
 def without_rarest(plot):
@@ -59,59 +65,88 @@ def without_rarest(plot):
     return plot.keeping(plot.labels != sizes.argmin())
 
 
-# What is done to the calibration plot, and to the query plots.
+def without_labels(plot):
+    return plot.keeping(np.zeros(len(plot.labels), bool))
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What is done to the sources everywhere; and then to the calibration, and to the query."""
+
+    sources: object = same
+    calibration: object = same
+    query: object = same
+
+    def episodes(self, plots):
+        for episode in leave_one_plot({name: self.sources(plot) for name, plot in plots.items()}):
+            query = [*map(self.query, episode.query)]
+            yield Episode(episode.name, self.calibration(episode.calibration), query)
+
+
 VARIANTS = {
-    "as they are": (same, same),
-    "no coordinates": (lambda plot: with_pool(plot, xyz=None, height=None),) * 2,
-    "one source": (only(0),) * 2,
-    "two weak sources": (only(1, 3),) * 2,
-    "two sources and noise": (with_noise,) * 2,
-    "labels only": (labels_only,) * 2,
-    "thinned to a tenth": (thinned, thinned),
-    "query thinned": (same, thinned),
-    "calibration thinned": (thinned, same),
-    "1% of the labels": (lambda plot: plot.keeping(plot.sample(0.01, 0)), same),
-    "rarest class unlabelled": (without_rarest, same),
-    "query 3 times larger": (same, lambda plot: moved(plot, plot.points.xyz * 3)),
-    "query 3 times smaller": (same, lambda plot: moved(plot, plot.points.xyz / 3)),
+    "as they are": Variant(),
+    "no coordinates": Variant(without_coordinates),
+    "one source": Variant(only(0)),
+    "two weak sources": Variant(only(1, 3)),
+    "two sources and noise": Variant(with_noise),
+    "labels only": Variant(labels_only),
+    "thinned to a tenth": Variant(calibration=thinned, query=thinned),
+    "query thinned": Variant(query=thinned),
+    "calibration thinned": Variant(calibration=thinned),
+    "1% of the labels": Variant(calibration=with_few_labels),
+    "rarest class unlabelled": Variant(calibration=without_rarest),
+    "query 3 times larger": Variant(query=lambda plot: moved(plot, plot.points.xyz * 3)),
+    "query 3 times smaller": Variant(query=lambda plot: moved(plot, plot.points.xyz / 3)),
 }
 
 
 @dataclass(frozen=True)
 class Result:
-    """Percentages. `floor` is the better of `tuned` and `select`."""
+    """Percentages for one episode."""
 
-    auto: float
-    floor: float
+    miou: float
     ece: float
     errors_found: float
-
-
-def episodes(plots, variant):
-    for_calibration, for_query = variant
-    for episode in leave_one_plot(plots):
-        yield Episode(
-            episode.name, for_calibration(episode.calibration), [*map(for_query, episode.query)]
-        )
+    unfamiliar: float
 
 
 def fitted(episode, method):
-    classes = [str(c) for c in range(episode.calibration.points.class_count)]
+    classes = [str(c) for c in range(episode.calibration.class_count)]
     return fit_fusion(episode.calibration, classes, FusionOptions(method=method))
 
 
-def gains(plots, variant):
-    results = []
-    for episode in episodes(plots, variant):
-        floor = max(episode.confusion(fitted(episode, m).label).miou for m in ("tuned", "select"))
-        auto = fitted(episode, "auto")
-        decided = [(plot, auto.decide(plot.points)) for plot in episode.query]
-        miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
-        bins = sum(
-            (ConfidenceBins.count(p.labels, d.labels, d.confidence) for p, d in decided),
-            ConfidenceBins(),
-        )
-        results.append(
-            Result(*(100 * v for v in (miou, floor, bins.ece, bins.errors_in_least_confident())))
-        )
-    return results
+def scored(decide, episode):
+    decided = [(plot, decide(plot.points)) for plot in episode.query]
+    miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
+    counted = (ConfidenceBins.count(p.labels, d.labels, d.confidence) for p, d in decided)
+    bins = sum(counted, ConfidenceBins())
+    unfamiliar = np.mean(
+        [np.mean(d.unfamiliar if d.unfamiliar is not None else 0) for _, d in decided]
+    )
+    return Result(
+        *(100 * v for v in (miou, bins.ece, bins.errors_in_least_confident(), unfamiliar))
+    )
+
+
+def results(plots, method, variant=VARIANTS["as they are"]):
+    return [scored(fitted(e, method).decide, e) for e in variant.episodes(plots)]
+
+
+@cache
+def _height_model(plot, change):
+    plot = change(_bare(plot))
+    return train_boosted([plot], np.ones(plot.class_count), Recipe(kind="height"))
+
+
+def _bare(plot):
+    return replace(plot, points=replace(plot.points, fields={}))
+
+
+def height_alone(plots, variant=VARIANTS["as they are"]):
+    """The `height` source, trained on the calibration plot with no other source."""
+    found = []
+    for episode in leave_one_plot(plots):
+        model = _height_model(episode.calibration, variant.calibration)
+        episode = replace(episode, query=[variant.query(_bare(plot)) for plot in episode.query])
+        found.append(scored(lambda points: model.prepare([points])(points), episode))
+    return found

@@ -1,5 +1,7 @@
 """The gate against cases worked out by hand, and its kernel against a naive twin."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -162,7 +164,9 @@ def test_tuning_chooses_as_the_plain_loop_does(seed):
 def test_the_split_halves_each_class_of_each_plot():
     labels = np.array([0] * 5 + [1] + [255] * 2 + [0] * 4 + [1] * 3, np.uint8)
     plots = np.repeat([0, 1], [8, 7]).astype(np.int32)
-    fitting, selection = LabelledPoints(points_of(np.ones((15, 2))), labels, plots).split(7)
+    fitting, selection = replace(
+        LabelledPoints.of_plot(points_of(np.ones((15, 2))), labels), plots=plots
+    ).split(7)
 
     def sizes(half):
         return [int(((half.labels == c) & (plots == p)).sum()) for p in (0, 1) for c in (0, 1)]

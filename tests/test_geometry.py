@@ -8,12 +8,14 @@ from support import UTM
 
 from ucrg.geometry.blocks import choose_blocks
 from ucrg.geometry.cells import Cells
-from ucrg.geometry.features import Surroundings, shape_count
+from ucrg.geometry.features import Surroundings, principal_axes, shape_count
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.regions import Regions, near, within_boxes
 from ucrg.geometry.voxels import VoxelSums, thin
-from ucrg.learn.perceptron import affine, softmax, train_binary, train_linear
+from ucrg.learn.examples import Examples
+from ucrg.learn.kernel_regression import train_kernel
+from ucrg.learn.perceptron import affine, softmax, train_binary
 from ucrg.learn.trees import train_trees
 
 seeds = st.integers(0, 10**6)
@@ -137,9 +139,8 @@ def test_trees_predict_what_lightgbm_does(leaves, monkeypatch):
     boosters, train = [], lightgbm.train
     monkeypatch.setattr(lightgbm, "train", lambda *a: boosters.append(train(*a)) or boosters[0])
     x = np.random.default_rng(0).normal(size=(5, 3000)).round(1).astype(np.float32)
-    trees = train_trees(
-        x, (x[0] * x[1] > 0) + (x[2] > 1) * 1, 3, rounds=12, leaves=leaves, rate=0.3
-    )
+    examples = Examples(x, (x[0] * x[1] > 0) + (x[2] > 1) * 1, np.ones(3000))
+    trees = train_trees(examples, 3, rounds=12, leaves=leaves, rate=0.3)
     assert pytest.approx(boosters[0].predict(x.T, raw_score=True), abs=1e-5) == trees.logits(x).T
 
 
@@ -156,17 +157,31 @@ def test_affine_is_a_matrix_product(seed, inputs, n):
 def test_a_hidden_layer_learns_what_a_line_cannot():
     x = np.random.default_rng(0).normal(size=(2, 2000)).astype(np.float32)
     labels = (x[0] * x[1] > 0).astype(np.uint8)
-    linear = train_linear(x, labels, np.ones(2000), np.zeros((2, 2000), "f4"), decay=0.01)
-    assert (linear.logits(x).argmax(axis=0) == labels).mean() < 0.65
     assert ((train_binary(x, labels, 16, seed=0).logits(x)[0] > 0) == labels).mean() > 0.95
 
 
-def test_the_linear_model_is_logistic_regression():
+def test_kernel_regression_is_logistic_regression_on_its_kernel():
+    from sklearn.kernel_approximation import Nystroem
     from sklearn.linear_model import LogisticRegression
 
     rng = np.random.default_rng(0)
-    x, weights = rng.uniform(-1.7, 1.7, (4, 3000)).astype("f4"), rng.random(3000)
-    labels = (x[:3] + rng.normal(size=(3, 3000))).argmax(axis=0)
-    ours = train_linear(x, labels, weights, np.zeros((3, 3000), "f4"), decay=0.01)
-    theirs = LogisticRegression(C=100 / weights.sum()).fit(x.T, labels, weights)
-    assert pytest.approx(theirs.predict_proba(x.T), abs=0.01) == softmax(ours.logits(x)).T
+    x, others = rng.normal(size=(2, 3, 200)).astype("f4")
+    labels, weights = (x**2 + rng.normal(size=x.shape)).argmax(axis=0), rng.random(200) + 0.5
+    examples, flat = Examples(x, labels, weights), np.zeros((3, 200))
+    ours = train_kernel(examples, flat, np.full(3, 0.3), np.ones(3))
+    mapped = Nystroem(gamma=0.3, n_components=200).fit(x.T)
+    theirs = LogisticRegression(C=20, tol=1e-8, max_iter=999)
+    theirs.fit(mapped.transform(x.T), labels, weights)
+    gaps = softmax(ours.logits(others)).T - theirs.predict_proba(mapped.transform(others.T))
+    assert np.abs(gaps).mean() < 0.01
+
+
+@given(seeds)
+def test_principal_axes_are_the_eigenvectors(seed):
+    rng = np.random.default_rng(seed)
+    xyz = rng.normal(size=(500, 3)) * (1, 0.5, 0.2) @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    x, y, z = xyz.T
+    sums = np.sum([x**0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z], axis=1, dtype="f4")
+    main, normal = principal_axes(sums[:, None])[:, 0]
+    vectors = np.linalg.eigh(np.cov(xyz.T))[1]
+    assert np.abs([main @ vectors[:, 2], normal @ vectors[:, 0]]) == pytest.approx(1, abs=1e-3)

@@ -268,9 +268,9 @@ def test_bad_arguments_are_explained(call, message):
         (lambda m: m.update(format_version=1, sources=3), "damaged"),
         (lambda m: m.pop("format"), "not a ucrg-model file"),
         (lambda m: m["sources"].pop("b"), "damaged"),
-        (lambda m: m["fusion"]["fuser"]["correction"]["trees"].update(inputs=1), "damaged"),
+        (lambda m: m["fusion"]["fuser"]["from_plots"]["members"][0].update(first=99), "damaged"),
         (
-            lambda m: m["fusion"]["fuser"]["correction"]["linear"]["centre"].update(shape=[3]),
+            lambda m: m["fusion"]["fuser"]["familiar"][0]["whitener"]["centre"].update(shape=[3]),
             "damaged",
         ),
     ],

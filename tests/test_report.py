@@ -115,7 +115,7 @@ def test_every_control_changes_the_picture(browser, nasty):
         with page.expect_download() as download:
             page.locator(".save-svg").first.click()
         saved = ElementTree.parse(download.value.path())
-        assert "Reliability: IoU on the calibration plots" in " ".join(texts(saved))
+        assert "Reliability: IoU on the labels" in " ".join(texts(saved))
 
 
 def test_the_views_are_linked_and_show_map_coordinates(browser, nasty):
@@ -175,7 +175,7 @@ def test_formulas_stay_text_in_csv(nasty):
 def test_the_evidence_is_named_without_query_labels(study, out):
     edit(study, "[clouds]", "[clouds]\nscore_query = false")
     ucrg.run(study, out)
-    assert "Evidence: held-out calibration" in (out / "report.html").read_text("utf-8")
+    assert "Nothing measures how good this map is" in (out / "report.html").read_text("utf-8")
 
 
 def test_the_sample_is_bounded_and_keeps_a_rare_class():

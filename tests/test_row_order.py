@@ -129,7 +129,7 @@ def test_swapped_files_and_a_misordered_part_at_any_chunk_size(survey, out, tmp_
 def test_a_model_without_smoothness_still_refuses_a_source_in_scan_order(survey, out, tmp_path):
     ucrg.fit_study(survey, model := tmp_path / "model.json", "shared")
     saved = json.loads(model.read_text())
-    saved["sources"] = {name: {"kind": "probabilities"} for name in saved["sources"]}
+    saved["sources"] = {name: own | {"smoothness": None} for name, own in saved["sources"].items()}
     model.write_text(json.dumps(saved))
     resort_cloud(tmp_path, "q1", scanned(1), "x")
     with pytest.raises(ucrg.CloudsFailedError, match=REFUSED) as caught:

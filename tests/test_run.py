@@ -44,7 +44,7 @@ def test_run_apply_and_the_array_api_agree(study, out, tmp_path, method):
 def test_auto_is_the_default_and_says_what_it_chose(study, tmp_path):
     result = command("fit", study, "-o", tmp_path / "model.json")
     assert "coverage" in result.stdout
-    assert "Method: auto" in result.stdout and "for the best source" in result.stdout
+    assert "Method: auto" in result.stdout and "Models that learnt from the plots" in result.stdout
 
 
 def test_an_option_that_is_not_given_is_left_to_the_study(study, out):

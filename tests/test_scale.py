@@ -316,7 +316,7 @@ def test_an_unfamiliar_cloud_is_named(study, out, tmp_path, scale):
     ucrg.fit_study(study, tmp_path / "model.json")
     result = command("apply", tmp_path / "model.json", study, "-o", out)
     [line] = [line for line in result.stdout.splitlines() if "Unlike the calibration" in line]
-    assert "q2.laz" in line and "q1.laz" not in line and "held back" in line
+    assert "q2.laz" in line and "q1.laz" not in line
 
 
 COUNT_HEAPS = """

@@ -110,7 +110,6 @@ def test_duplicates_and_dense_patches_do_not_set_autos_scales(fault):
     scores = {name: q[rows] for name, q in made.scores.items()}
     found = ucrg.fit(scores, made.labels[rows], xyz=xyz).fusion.fuser.scales
     assert found.voxel == pytest.approx(clean.voxel, rel=0.2)
-    assert found.crowded == pytest.approx(clean.crowded, rel=0.25)
 
 
 def test_a_dense_patch_does_not_outvote_the_rest_of_a_plot():

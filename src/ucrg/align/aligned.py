@@ -15,6 +15,7 @@ from ucrg.align.order.sample import RowSample
 from ucrg.align.scan import Scan
 from ucrg.core.alignment import Alignment
 from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.groups import regrouped
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.io.base import CHUNK, Chunk
@@ -82,11 +83,14 @@ class Aligned:
             grouped = map_threads(lambda job: (job[0].groups, job[0].decode(job[1])), work)
             sampled = decoders.keys() if labels is not None else self.by_row
             if sampled:
-                own = zip(decoders, grouped, strict=True)
-                sampler.add(chunk, {name: g for name, g in own if name in sampled}, labels)
-            points = Points(
-                tuple(decoders), complete(grouped, class_count), xyz if located else None
-            )
+                named = zip(decoders, grouped, strict=True)
+                sampler.add(chunk, {name: g for name, g in named if name in sampled}, labels)
+            if all(own := [decoder.reading.groups or () for decoder in decoders.values()]):
+                pairs = zip(grouped, own, strict=True)
+                scores = tuple(regrouped(q, of, groups, class_count) for (of, q), groups in pairs)
+            else:
+                scores = complete(grouped, class_count)
+            points = Points(tuple(decoders), scores, xyz if located else None)
             covered += np.array([np.count_nonzero(v != NO_CLASS) for v in points.votes], int)
             yield chunk, points
         if labels is not None:

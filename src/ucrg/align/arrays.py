@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, finite_or_zero
 from ucrg.core.axes import UP_AXES
-from ucrg.core.errors import UcrgError, listing
+from ucrg.core.errors import UcrgError, listing, require_choice
+from ucrg.core.groups import every_class, regrouped
 from ucrg.core.legend import MAX_CLASSES, translate
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading, cannot_be_logits, from_logits, has_negatives
@@ -17,6 +18,7 @@ from ucrg.geometry.heights import usable_heights
 from ucrg.geometry.scale import looks_like_degrees, sampled_rows, without_strays, wrong_scale
 from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.upright import side_that_is_up
+from ucrg.learn.attributes import ALL_FIELDS
 
 
 def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
@@ -50,7 +52,7 @@ def class_indices(name: str, values: Array, class_count: int) -> Array:
 
 
 def arrays_of(scores: Any) -> dict[str, Array]:
-    if not isinstance(scores, Mapping) or not scores or not all(isinstance(n, str) for n in scores):
+    if not isinstance(scores, Mapping) or not all(isinstance(n, str) for n in scores):
         raise UcrgError('scores must map each source\'s name to its array: {"a": scores_a, ...}.')
     return {name: numbers(f"source '{name}'", values) for name, values in scores.items()}
 
@@ -70,8 +72,13 @@ def points_of(
     class_count: int,
     xyz: ArrayLike | None = None,
     height: ArrayLike | None = None,
+    fields: Mapping[str, ArrayLike] | None = None,
+    wanted: Sequence[str] = (),
 ) -> Points:
-    """The `scores` in the order of `readings`. Probabilities in float32 are not copied."""
+    """The `scores` in the order of `readings`. Probabilities in float32 are not copied.
+
+    Of the `wanted` fields, those that are not among the `fields` are zero.
+    """
     arrays = arrays_of(scores)
     if arrays.keys() != readings.keys():
         raise UcrgError(f"expected the sources {listing(readings)}, found {listing(arrays)}.")
@@ -80,26 +87,41 @@ def points_of(
             f"found {class_count} classes, expected 2 to {MAX_CLASSES}. Scores have a row per "
             "point and a column per class."
         )
-    count = (*next(iter(arrays.values())).shape, 0)[0]
+    if not arrays and xyz is None:
+        raise UcrgError("there are no scores and no xyz. Pass either, or both.")
+    count = (*(next(iter(arrays.values())) if arrays else np.asarray(xyz)).shape, 0)[0]
     tables = []
     for source, reading in readings.items():
         name, q = f"source '{source}'", arrays[source]
         if q.ndim == 1 and reading.kind.startswith("labels"):
             indices = class_indices(name, numbers(name, q, count), class_count)
             q = np.eye(NO_CLASS + 1, class_count, dtype=np.float32).take(indices, axis=0)
-        q = numbers(name, q, count, class_count)
+        groups, columns = reading.groups, every_class(class_count)
+        if groups and q.shape == (count, len(groups)):
+            columns = groups
+        q = numbers(name, q, count, len(columns))
         if reading.kind == "logits" and cannot_be_logits(q[:100_000]):
             raise UcrgError(
                 f"{name} has no negative score, but it was fitted on logits. Pass the same kind "
                 "of score as at fitting."
             )
-        tables.append(from_logits(q) if reading.kind == "logits" else q)
+        q = from_logits(q) if reading.kind == "logits" else q
+        tables.append(regrouped(q, columns, groups, class_count) if groups else q)
     return Points(
         tuple(readings),
         tuple(tables),
-        None if xyz is None else np.asarray(numbers("xyz", xyz, count, 3), np.float64),
+        None if xyz is None else np.ascontiguousarray(numbers("xyz", xyz, count, 3), np.float64),
         None if height is None else usable_heights(numbers("height", height, count)),
+        _fields(fields or {}, wanted, count),
     )
+
+
+def _fields(given: Mapping[str, ArrayLike], wanted: Sequence[str], count: int) -> dict[str, Array]:
+    for name in given:
+        require_choice("field", name, ALL_FIELDS)
+    found = {n: numbers(n, given[n], count).astype(np.float32) for n in wanted if n in given}
+    absent = dict.fromkeys(wanted, np.zeros(count, np.float32))
+    return absent | {name: finite_or_zero(values) for name, values in found.items()}
 
 
 def require_metric(points: Points, plots: Sequence[Array] = (), voxel: float | None = None) -> None:

@@ -1,4 +1,7 @@
-"""Sources that merge or lack some classes borrow the missing detail from the other sources."""
+"""Scores for every class, for a model that was fitted on such: on arrays, or by release 0.1.
+
+A partial source borrows the detail that it lacks from the other sources.
+"""
 
 from collections.abc import Sequence
 
@@ -6,6 +9,7 @@ import numpy as np
 
 from ucrg.align.spec import Meaning
 from ucrg.core.arrays import Array
+from ucrg.core.groups import membership
 
 Grouped = tuple[Sequence[Meaning], Array]
 """A source's groups of classes, and its (N, groups) scores."""
@@ -50,7 +54,7 @@ def _divide(source: int, shares: Sequence[Grouped], spread: Sequence[Array]) -> 
 
 
 def _spreading(groups: Sequence[Meaning], class_count: int) -> Array:
-    members = np.array([[c in group for c in range(class_count)] for group in groups], np.float32)
+    members = membership(groups, class_count)
     return members / members.sum(axis=1, keepdims=True)
 
 

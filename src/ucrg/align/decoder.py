@@ -11,6 +11,7 @@ from ucrg.align.fields.layout import Layout
 from ucrg.align.spec import Meaning, SourceSpec
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError, listing
+from ucrg.core.groups import disjoint, membership
 from ucrg.core.legend import Legend, translate
 from ucrg.core.reading import Reading, ScoreKind, cannot_be_logits, from_logits, has_negatives
 
@@ -27,7 +28,10 @@ def infer_reading(layouts: Sequence[Layout], spec: SourceSpec, legend: Legend) -
     fullest = max(layouts, key=lambda layout: len(fields_to_keep(layout)))
     fields = fields_to_keep(fullest)
     alike = [layout for layout in layouts if bool(layout.columns) == bool(fullest.columns)]
-    return _infer_from_values(fullest, alike, spec, legend).updated(fields=fields)
+    reading = _infer_from_values(fullest, alike, spec, legend)
+    meanings = (*_meanings(fullest, reading, legend).values(), fullest.rest)
+    groups = disjoint(sorted({m for m in meanings if m}), len(legend))
+    return reading.updated(fields=fields, groups=groups)
 
 
 def _infer_from_values(
@@ -74,6 +78,14 @@ def _default_codes(numbering: str | None, legend: Legend) -> dict[int, Meaning]:
     return codes | {code: (c,) for c, own in enumerate(legend.classes.values()) for code in own}
 
 
+def _meanings(layout: Layout, reading: Reading, legend: Legend) -> dict[int, Meaning]:
+    if layout.columns:
+        return dict(enumerate(layout.columns.values()))
+    if layout.codes:
+        return {**dict.fromkeys(_NO_VOTE, ()), **layout.codes}
+    return _default_codes(reading.numbering, legend)
+
+
 @dataclass(frozen=True)
 class Decoder:
     """One source file, read the way that was settled at fitting."""
@@ -101,11 +113,7 @@ class Decoder:
     @cached_property
     def meanings(self) -> dict[int, Meaning]:
         """What each label code, or each score column by its position, stands for."""
-        if self.layout.columns:
-            return dict(enumerate(self.layout.columns.values()))
-        if self.layout.codes:
-            return {**dict.fromkeys(_NO_VOTE, ()), **self.layout.codes}
-        return _default_codes(self.reading.numbering, self.legend)
+        return _meanings(self.layout, self.reading, self.legend)
 
     @cached_property
     def groups(self) -> list[Meaning]:
@@ -175,9 +183,9 @@ class Decoder:
     @cached_property
     def _confidence_shares(self) -> tuple[Array, Array]:
         """For each stated group, the others' shares of what a confidence leaves; and the least
-        confidence at which it still wins, however completion divides the groups among classes.
+        confidence at which it still wins, however the groups are divided among their classes.
         """
-        members = np.array([[c in g for c in range(len(self.legend))] for g in self.groups])
+        members = membership(self.groups, len(self.legend)) > 0
         sizes, width = members.sum(axis=1), len(self.groups)
         shares, least = np.zeros((NO_CLASS + 1, width), np.float32), np.zeros(NO_CLASS + 1, "f4")
         shares[:width] = (1 - np.eye(width)) * sizes / (sizes.sum() - sizes)[:, None]

@@ -11,9 +11,10 @@ from ucrg.align.fields.layout import field_named, find_field
 from ucrg.align.inputs import CloudInput
 from ucrg.align.noise import Noise
 from ucrg.align.opening import open_sources
-from ucrg.align.reference import Reference
+from ucrg.align.reference import Reference, find_label_field
 from ucrg.core.alignment import AlignedCloud
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, finite_or_zero
+from ucrg.core.names import find, spellings
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading
 from ucrg.geometry.heights import usable_heights
@@ -28,6 +29,7 @@ class CloudReader:
         coordinates: Whether the batches need `xyz`. Noise has NaN there.
         height: Whether they need `height`. It is NaN where it is still to be computed.
         fields: The cloud's own fields that they need.
+        optional: Fields that are read if the cloud has them, and are zero otherwise.
     """
 
     def __init__(
@@ -37,11 +39,14 @@ class CloudReader:
         coordinates: bool = False,
         height: bool = False,
         fields: Sequence[str] = (),
+        optional: Sequence[str] = (),
     ) -> None:
         self.cloud, self.scan, self.height = cloud, cloud.scan(), height
         self.noise = Noise(file := self.scan.file, cloud.noise_codes)
         self.aligned = Aligned(self.scan, open_sources(cloud, self.scan, readings))
         self.fields = {name: field_named(file, name, "the model's input") for name in fields}
+        self.fields |= {name: found for name in optional if (found := self._find(name))}
+        self._wanted = (*fields, *optional)
         self._coordinates = coordinates or height
         self._height_field = cloud.height_field and find_field(file, cloud.height_field)
 
@@ -70,8 +75,15 @@ class CloudReader:
             xyz = self.noise.hide(chunk, points.coordinates)
             height = self._stated_height(chunk) if self.height else None
             values = chunk.matrix([*self.fields.values()], np.float32)
-            fields = zip(self.fields, np.nan_to_num(values.T, posinf=0, neginf=0), strict=True)
-            yield chunk, replace(points, xyz=xyz, height=height, fields=dict(fields))
+            fields = dict.fromkeys(self._wanted, np.zeros(len(chunk), np.float32))
+            fields |= zip(self.fields, finite_or_zero(values.T), strict=True)
+            yield chunk, replace(points, xyz=xyz, height=height, fields=fields)
+
+    def _find(self, name: str) -> str | None:
+        """Some people keep labels in `intensity`, and those are no input."""
+        file, labels = self.scan.file, self.cloud.label_field
+        found = next(filter(None, (find(n, file.fields) for n in spellings(name))), None)
+        return None if labels and found == find_label_field(file, labels.name) else found
 
     def _stated_height(self, chunk: Chunk) -> Array:
         if not self._height_field:

@@ -22,6 +22,7 @@ class Reference:
     def __init__(self, file: PointFile, wanted: LabelField, noise: Noise) -> None:
         self._file, self._wanted, self._noise = file, wanted, noise
         self.field = find_label_field(file, wanted.name)
+        self.class_count = len(wanted.legend)
         self._found: set[float] = set()
         self._unknown: set[float] = set()
         self._counted = False

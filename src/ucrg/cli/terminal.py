@@ -72,7 +72,7 @@ class Terminal(Progress):
         self._err.print(Text.assemble(("error: ", "bold red"), printable(message)))
 
     def tables(self, *shown: Table) -> None:
-        for table in shown:
+        for table in (table for table in shown if table.rows):
             drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for number, name in enumerate(table.columns):
                 drawn.add_column(
@@ -89,7 +89,7 @@ class Terminal(Progress):
 
     def model(self, model: Explanation) -> None:
         self.say("\n".join([f"Method: {model.method}", *(f"  {r}" for r in model.reasons), ""]))
-        self.tables(tables.weights_table(model))
+        self.tables(*tables.weights_tables(model))
 
     def outcome(self, outcome: Outcome) -> None:
         clouds = tables.clouds_table(outcome, _MOST_ROWS)
@@ -101,6 +101,7 @@ class Terminal(Progress):
         self.tables(clouds)
         if scores := outcome.scores:
             self.tables(tables.scores_table(scores.sources, scores.fusion, outcome.model.method))
+            self.tables(tables.partial_scores_table(scores.partial, outcome.model.method))
         self._verdict(run_verdict(outcome))
 
     def comparison(self, comparison: Comparison) -> None:

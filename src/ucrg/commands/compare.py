@@ -64,6 +64,10 @@ def compare(
     if not opened or not methods:
         raise UcrgError("a comparison needs a study and a method.")
 
+    for study in opened:
+        if not study.sources:
+            raise study.fault("it has no source to compare. Add a [sources.NAME] table.")
+
     chosen, names = opened[0].options.overridden(**options), study_names(opened)
     tables = [*MAIN_TABLES, *(table for name in wanted for table in EXPERIMENT_TABLES[name])]
     results, page = root / "comparison.json", root / "report.html"

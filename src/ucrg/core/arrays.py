@@ -28,6 +28,10 @@ def has_position(xyz: Array) -> Array:
     return np.isfinite(xyz[:, 0] + xyz[:, 1] + xyz[:, 2])
 
 
+def finite_or_zero(values: Array) -> Array:
+    return np.nan_to_num(values, posinf=0, neginf=0)
+
+
 def for_kernel(array: Array, dtype: type | None = None) -> Array:
     """Contiguous and writable, so that a kernel is compiled for one kind of array only."""
     return np.require(array, dtype, ("C", "W"))

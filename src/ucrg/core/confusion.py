@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ucrg.core.arrays import Array
+from ucrg.core.groups import Groups, membership
 from ucrg.core.kernels import kernel
 
 
@@ -24,6 +25,13 @@ class Confusion:
         return Confusion(_count(truth, predicted, class_count)[:class_count])
 
     @staticmethod
+    def weighted(truth: Array, predicted: Array, weights: Array, class_count: int) -> "Confusion":
+        """Of labelled points that each stand for their `weights` of others."""
+        cells = truth.astype(int) * (class_count + 1) + np.minimum(predicted, class_count)
+        counts = np.bincount(cells, weights, class_count * (class_count + 1))
+        return Confusion(counts.reshape(class_count, -1))
+
+    @staticmethod
     def pooled(parts: Iterable["Confusion"]) -> "Confusion":
         return Confusion(np.sum([part.counts for part in parts], axis=0))
 
@@ -33,6 +41,14 @@ class Confusion:
     def covered(self) -> "Confusion":
         """Without the points that got no prediction."""
         return Confusion(np.pad(self.counts[:, :-1], [(0, 0), (0, 1)]))
+
+    def merged(self, groups: Groups) -> "Confusion":
+        """With a class for each group. Points of other classes count nowhere, and a prediction of
+        another class is a miss."""
+        member = membership(groups, len(self.counts)).astype(np.int64)
+        rows = member @ self.counts
+        inside = rows[:, :-1] @ member.T
+        return Confusion(np.column_stack([inside, rows.sum(axis=1) - inside.sum(axis=1)]))
 
     @property
     def support(self) -> Array:

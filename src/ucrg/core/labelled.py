@@ -1,13 +1,14 @@
 """Points with their reference labels: the only evidence that a method may learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.confusion import Confusion
+from ucrg.core.groups import Groups, every_class, first_classes
 from ucrg.core.kernels import kernel, map_threads
 from ucrg.core.points import Points
 
@@ -19,15 +20,23 @@ class LabelledPoints:
     Attributes:
         labels: (N,) uint8 class indices; `NO_CLASS` for points that count nowhere.
         plots: (N,) int32, the number of each point's plot, from 0.
+        groups: Each source's own classes.
     """
 
     points: Points
     labels: Array
     plots: Array
+    class_count: int
+    groups: tuple[Groups, ...]
 
     @staticmethod
-    def of_plot(points: Points, labels: Array) -> "LabelledPoints":
-        return LabelledPoints(points, labels, np.zeros(len(points), np.int32))
+    def of_plot(
+        points: Points, labels: Array, class_count: int = 0, groups: Sequence[Groups | None] = ()
+    ) -> "LabelledPoints":
+        """By default the sources give the number of classes, and each knows all of them."""
+        k = class_count or points.class_count
+        stated = tuple(own or every_class(k) for own in groups or [None] * len(points.sources))
+        return LabelledPoints(points, labels, np.zeros(len(points), np.int32), k, stated)
 
     @staticmethod
     def join(parts: Sequence["LabelledPoints"]) -> "LabelledPoints":
@@ -37,6 +46,8 @@ class LabelledPoints:
             Points.join([part.points for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.plots + first for part, first in zip(parts, firsts, strict=True)]),
+            parts[0].class_count,
+            parts[0].groups,
         )
 
     @cached_property
@@ -49,7 +60,19 @@ class LabelledPoints:
         return [rows for rows in np.split(order, np.bincount(self.plots).cumsum()) if len(rows)]
 
     def take(self, rows: Array) -> "LabelledPoints":
-        return LabelledPoints(self.points.take(rows), self.labels[rows], self.plots[rows])
+        points, labels = self.points.take(rows), self.labels[rows]
+        return replace(self, points=points, labels=labels, plots=self.plots[rows])
+
+    @property
+    def partial(self) -> dict[str, Groups]:
+        """The sources that merge or lack some classes."""
+        named = zip(self.points.sources, self.groups, strict=True)
+        return {name: own for name, own in named if len(own) < self.class_count}
+
+    def labels_for(self, source: int) -> Array:
+        """(N,) the votes that would be right for a source; none for a class that it lacks."""
+        own = self.groups[source]
+        return self.labels if len(own) == self.class_count else first_classes(own)[self.labels]
 
     def labelled(self) -> "LabelledPoints":
         """Without the points that count nowhere."""
@@ -64,11 +87,14 @@ class LabelledPoints:
 
     def confusion(self, predicted: Array) -> Confusion:
         """How the (N,) `predicted` class indices compare with the labels."""
-        return Confusion.count(self.labels, predicted, self.points.class_count)
+        return Confusion.count(self.labels, predicted, self.class_count)
 
     def source_confusions(self) -> list[Confusion]:
-        """Each source's confusion matrix (Eq. 7)."""
-        return map_threads(self.confusion, self.points.votes)
+        """Each source's confusion matrix (Eq. 7), on its own classes."""
+        votes, k = self.points.votes, self.class_count
+        return map_threads(
+            lambda s: Confusion.count(self.labels_for(s), votes[s], k), range(len(votes))
+        )
 
     def sample(self, share: float, seed: int) -> Array:
         """(N,) mask of `share` of each class in each plot, rounded up, drawn at random."""
@@ -86,9 +112,7 @@ class LabelledPoints:
 
     def keeping(self, mask: Array) -> "LabelledPoints":
         """The same points, with labels only where `mask` is set."""
-        return LabelledPoints(
-            self.points, np.where(mask, self.labels, np.uint8(NO_CLASS)), self.plots
-        )
+        return replace(self, labels=np.where(mask, self.labels, np.uint8(NO_CLASS)))
 
 
 @kernel

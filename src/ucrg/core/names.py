@@ -27,6 +27,12 @@ def find(wanted: str, names: Iterable[str]) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
+def spellings(field: str) -> tuple[str, ...]:
+    """The names that tools give to one of LAS's standard fields."""
+    others = {"intensity": ("reflectance",), "red": ("r",), "green": ("g",), "blue": ("b",)}
+    return field, *others.get(field, ())
+
+
 def class_index(key: str, name: str, classes: Sequence[str]) -> int:
     """The position of the class that the user's `key` calls `name`."""
     if found := find(name, classes):

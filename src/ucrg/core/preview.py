@@ -1,10 +1,12 @@
 """A sample of a labelled cloud, small enough to draw."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ucrg.core.arrays import NO_CLASS, Array, has_position
+from ucrg.core.groups import Groups, every_class, first_classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,22 @@ class Preview:
     confidence: Array
     votes: Array
     reference: Array | None
+    partial: Mapping[str, Groups]
+
+    @property
+    def groups(self) -> list[Groups]:
+        """Each source's own classes."""
+        return [self.partial.get(name) or every_class(len(self.classes)) for name in self.sources]
+
+    @property
+    def dissent(self) -> Array:
+        """(n,) the share of the sources that contradict the label, of those that could."""
+        differing, able = np.zeros((2, len(self.labels)))
+        for votes, groups in zip(self.votes, self.groups, strict=True):
+            agreeing = first_classes(groups)[self.labels]
+            able += (own := (votes != NO_CLASS) & (agreeing != NO_CLASS))
+            differing += own & (votes != agreeing)
+        return differing / np.maximum(able, 1)
 
     def take(self, rows: Array) -> "Preview":
         reference = None if self.reference is None else self.reference[rows]

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from ucrg.core.arrays import Array
+from ucrg.core.groups import Groups
 from ucrg.core.record import Record, expect_shape
 
 ScoreKind = Literal["probabilities", "logits", "labels", "labels with confidence"]
@@ -53,6 +54,8 @@ class Reading(Record):
     """The score columns, or the label and confidence fields, that were read; None if not known."""
     smoothness: Smoothness | None = None
     """What shows a file's rows to be in another order than its cloud; None if not known."""
+    groups: Groups | None = None
+    """The source's own classes. None in a model that was fitted on scores for every class."""
 
 
 def has_negatives(values: Array) -> bool:

@@ -8,9 +8,11 @@ import numpy as np
 
 from ucrg._version import __version__
 from ucrg.core.alignment import AlignedCloud
+from ucrg.core.confusion import Confusion
 from ucrg.core.metrics import NO_REFERENCE, Metrics
 from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
+from ucrg.evaluate.evaluation import PartialScore
 from ucrg.evaluate.protocols import Episode, EvaluationProtocol, MiouByEpisode, miou_columns
 from ucrg.evaluate.statistics import mean, sign_flip_p, spearman, t_interval
 from ucrg.fusion.explanation import Explanation
@@ -26,8 +28,23 @@ class EpisodeResult(Record):
     study: str
     episode: str
     sources: dict[str, Metrics]
+    """Those that know every class."""
+    partial: dict[str, PartialScore] = {}
+    """The others, beside the first method."""
     methods: dict[str, Metrics]
     models: dict[str, Explanation]
+
+    def partial_beside(self, method: str) -> dict[str, PartialScore]:
+        fused = self.methods[method]
+        return {
+            name: PartialScore.of(
+                Confusion(own.source.confusion),
+                Confusion(fused.confusion),
+                own.groups,
+                [*fused.iou],
+            )
+            for name, own in self.partial.items()
+        }
 
 
 class Comparison(Record):
@@ -64,16 +81,22 @@ def run_episode(
 ) -> EpisodeResult:
     """Every mIoU is over the same classes: those that the query's labels hold."""
     classes, scores, models = protocol.classes, {}, {}
-    labelled = episode.sources[0].support > 0
+    labelled, partial = episode.labelled, episode.calibration.partial
     for method in methods:
         fusion = fit_method(protocol, episode, method, shared)
         scores[method] = Metrics.of(episode.confusion(fusion.label), classes, labelled)
-        models[method] = fusion.explain(protocol.sources, classes)
-    alone = zip(protocol.sources, episode.sources, strict=True)
+        models[method] = fusion.explain(protocol.sources, classes, partial)
+    alone = dict(zip(protocol.sources, episode.sources, strict=True))
+    first = Confusion(scores[methods[0]].confusion)
     return EpisodeResult(
         study=protocol.name,
         episode=episode.name,
-        sources={name: Metrics.of(confusion, classes, labelled) for name, confusion in alone},
+        sources={
+            n: Metrics.of(own, classes, labelled) for n, own in alone.items() if n not in partial
+        },
+        partial={
+            n: PartialScore.of(alone[n].merged(g), first, g, classes) for n, g in partial.items()
+        },
         methods=scores,
         models=models,
     )
@@ -84,7 +107,7 @@ def unreferenced_classes(episodes: Sequence[EpisodeResult]) -> str:
     found = Counter(
         f"{name} in {episode.study}"
         for episode in episodes
-        for name in next(iter(episode.sources.values())).unreferenced
+        for name in next(iter(episode.methods.values())).unreferenced
     )
     return ", ".join(f"{where} ({count} episode(s))" for where, count in found.items())
 
@@ -113,26 +136,33 @@ class MainTables:
         )
 
     def _sources(self) -> Table:
-        rows = [
-            (p.name, source, mean([result.sources[source].miou for result in self._of(p)]))
-            for p in self.protocols
-            for source in p.sources
-        ]
-        columns = "study", "source", "mIoU"
+        def row(protocol: EvaluationProtocol, source: str) -> tuple[Cell, ...]:
+            results = self._of(protocol)
+            own = [r.sources.get(source) or r.partial[source].source for r in results]
+            classes = "all" if source in results[0].sources else "; ".join(own[0].iou)
+            return protocol.name, source, mean([score.miou for score in own]), classes
+
+        rows = [row(protocol, source) for protocol in self.protocols for source in protocol.sources]
+        columns = "study", "source", "mIoU", "over the classes"
         return Table(title="Each source alone (Table 2)", columns=columns, rows=rows, keys=2)
 
     def _methods(self) -> Table:
         def best_per_class(episode: Episode) -> float:
-            best = np.fmax.reduce([confusion.iou for confusion in episode.sources])
-            return 100 * float(np.mean(best[episode.sources[0].support > 0]))
+            best = np.fmax.reduce([episode.sources[s].iou for s in episode.complete])
+            return 100 * float(np.mean(best[episode.labelled]))
 
         rows: list[tuple[Cell, ...]] = [(name, *self._tally(name).cells) for name in self._names]
+        ranked = [protocol for protocol in self.protocols if protocol.episodes[0].complete]
         for name, miou in ((ORACLE, lambda e: e.oracle), (CLASS_ORACLE, best_per_class)):
-            rows.append((name, *MiouByEpisode.of(self.protocols, miou).cells[:-1], None))
+            if ranked:
+                tally = MiouByEpisode.of(ranked, miou)
+                found = dict(zip(ranked, tally.by_protocol, strict=True))
+                average = tally.average if len(ranked) == len(self.protocols) else None
+                rows.append((name, *map(found.get, self.protocols), average, None))
         note = (
             f"Negative transfer: the episodes, of {len(self.results)}, in which a method falls "
-            "below the best single source. Oracles choose by the query labels: they are "
-            "yardsticks, not methods."
+            "below the best source that knows every class. Oracles choose by the query labels: "
+            "they are yardsticks, not methods."
         )
         if unreferenced := unreferenced_classes(list(self.results.values())):
             note += f" No row's mean includes a class without reference points: {unreferenced}."
@@ -204,10 +234,11 @@ class MainTables:
         def rows(protocol: EvaluationProtocol) -> Iterator[tuple[Cell, ...]]:
             ranked = [
                 (
-                    e.reliability.overall,
-                    np.array([own.labelled_miou for own in e.sources]),
+                    e.reliability.overall[e.complete],
+                    np.array([e.sources[s].labelled_miou for s in e.complete]),
                 )
                 for e in protocol.episodes
+                if e.complete
             ]
             rho = mean([spearman(*pair) for pair in ranked])
             right = mean([100.0 * (query[own.argmax()] == query.max()) for own, query in ranked])

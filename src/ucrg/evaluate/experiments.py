@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +14,14 @@ from ucrg.evaluate.protocols import (
     Episode,
     EvaluationProtocol,
     MiouByEpisode,
+    fit_gate,
     miou_columns,
     select_shared,
 )
 from ucrg.evaluate.statistics import deviation, mean, spearman
 from ucrg.fusion.fusion import Fusion
-from ucrg.fusion.gate import Gate
+from ucrg.fusion.partial import ByDistinction, PlainFuser, fit_by_distinction
 from ucrg.fusion.refiner import confusion_rates, fit_refiner
-from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.temperature import FLOOR, fit_temperatures, tempered
 from ucrg.fusion.tuning import Grid, tune
@@ -48,8 +49,8 @@ class Experiments:
     def _tally(self, mious: dict[Episode, float]) -> MiouByEpisode:
         return MiouByEpisode.of(self.protocols, mious.__getitem__)
 
-    def _gate(self, calibration: LabelledPoints) -> Gate:
-        return Gate(reliability=Reliability.measure(calibration), setting=self.shared)
+    def _gate(self, calibration: LabelledPoints) -> PlainFuser | ByDistinction:
+        return fit_gate(calibration, self.shared)
 
     def sweep(self) -> dict[str, Table]:
         grid = self.grid.settings(self.shared.shrinkage)
@@ -99,11 +100,10 @@ class Experiments:
                 mious, labels = {}, []
                 for episode in protocol.episodes:
                     whole, seeds = episode.calibration, range(REPEATS if percent < 100 else 1)
-                    gates = [
-                        self._gate(whole.keeping(whole.sample(percent / 100, s))) for s in seeds
-                    ]
+                    drawn = [whole.keeping(whole.sample(percent / 100, s)) for s in seeds]
+                    gates = [*map(self._gate, drawn)]
                     mious[episode] = episode.mious(gates).mean()
-                    labels.append(gates[0].reliability.support.max(axis=0).sum())
+                    labels.append(np.count_nonzero(drawn[0].labels != NO_CLASS))
                 tally = MiouByEpisode.of([protocol], mious.__getitem__)
                 spread = deviation(tally.mious[0]), tally.negative_transfer
                 rows.append((protocol.name, percent, int(np.mean(labels)), tally.average, *spread))
@@ -126,9 +126,12 @@ class Experiments:
                 setting = select_shared(selecting, grid, seed)
                 shared.append((seed, *setting.triple, *self._tallies([setting])[0].cells))
             for protocol, episode in self._episodes:
-                gate = tune(episode.calibration, grid, seed)
+                gate = fit_by_distinction(
+                    episode.calibration, partial(tune, settings=grid, seed=seed)
+                )
+                setting = gate.explain(protocol.sources).setting or self.shared
                 miou = float(episode.mious([gate])[0])
-                tuned.append((protocol.name, episode.name, seed, *gate.setting.triple, miou))
+                tuned.append((protocol.name, episode.name, seed, *setting.triple, miou))
         tables = {
             "audit": Table(
                 title="The shared setting under ten splits (section 3.4)",
@@ -244,11 +247,10 @@ EXPERIMENT_TABLES = {
 def probability_errors(labelled: LabelledPoints) -> list[tuple[float, float, float]]:
     """Each source's ECE, multiclass Brier score and NLL, on the points that it covers."""
     labelled, errors = labelled.labelled(), []
-    for own, votes in zip(
-        labelled.points.probabilities().swapaxes(0, 1), labelled.points.votes, strict=True
-    ):
-        covered = votes != NO_CLASS
-        q, truth = own[covered].astype(float), labelled.labels[covered]
+    for source, own in enumerate(labelled.points.probabilities().swapaxes(0, 1)):
+        votes, labels = labelled.points.votes[source], labelled.labels_for(source)
+        covered = (votes != NO_CLASS) & (labels != NO_CLASS)
+        q, truth = own[covered].astype(float), labels[covered]
         count = max(len(q), 1)
         true = q[np.arange(len(q)), truth]
         ece = ConfidenceBins.count(truth, votes[covered], q.max(axis=1).astype(np.float32)).ece

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from ucrg.core.confusion import Confusion
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
+from ucrg.evaluate.statistics import mean
+from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.gate import Gate
 from ucrg.fusion.options import FusionOptions
+from ucrg.fusion.partial import ByDistinction, PlainFuser, fit_by_distinction
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.tuning import internal_scores, mean_regret
@@ -20,6 +24,12 @@ from ucrg.fusion.weighted import WeightedFuser, sweep
 
 SAME = 0.01
 """mIoU points within which a method is not counted as worse than a source: ties move that much."""
+
+
+def fit_gate(calibration: LabelledPoints, setting: GateSetting) -> PlainFuser | ByDistinction:
+    return fit_by_distinction(
+        calibration, lambda own: Gate(reliability=Reliability.measure(own), setting=setting)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +51,36 @@ class Episode:
         return [Confusion.pooled(own) for own in zip(*by_cloud, strict=True)]
 
     @property
-    def oracle(self) -> float:
-        """The mIoU in percent of the best single source, chosen by the query labels."""
-        return 100 * max(confusion.labelled_miou for confusion in self.sources)
+    def complete(self) -> list[int]:
+        """The positions of the sources that know every class."""
+        k = self.calibration.class_count
+        return [s for s, groups in enumerate(self.calibration.groups) if len(groups) == k]
+
+    @property
+    def labelled(self) -> Array:
+        """(K,) which classes the query's labels hold."""
+        return np.any([cloud.confusion(cloud.labels).support for cloud in self.query], axis=0)
+
+    @property
+    def oracle(self) -> float | None:
+        """The mIoU in percent of the best source that knows every class, by the query labels."""
+        return max((100 * self.sources[s].labelled_miou for s in self.complete), default=None)
 
     def confusion(self, label: Callable[[Points], Array]) -> Confusion:
         return Confusion.pooled(cloud.confusion(label(cloud.points)) for cloud in self.query)
 
-    def mious(self, fusers: Sequence[WeightedFuser]) -> Array:
+    def mious(self, fusers: Sequence[Fuser]) -> Array:
         """Query mIoU in percent for each of `fusers`."""
-        by_cloud = [sweep(fusers, cloud) for cloud in self.query]
+        if len(tables := [f for f in fusers if isinstance(f, WeightedFuser)]) < len(fusers):
+            return np.array([100 * self.confusion(fuser.label).labelled_miou for fuser in fusers])
+        by_cloud = [sweep(tables, cloud) for cloud in self.query]
         return np.array(
             [100 * Confusion.pooled(own).labelled_miou for own in zip(*by_cloud, strict=True)]
         )
 
     def gate_mious(self, settings: Sequence[GateSetting]) -> Array:
+        if self.calibration.partial:
+            return self.mious([fit_gate(self.calibration, setting) for setting in settings])
         return self.mious([Gate(reliability=self.reliability, setting=s) for s in settings])
 
 
@@ -87,7 +112,7 @@ class MiouByEpisode:
     """One method's mIoU in percent, by protocol and episode, beside the best single source's."""
 
     mious: Sequence[Sequence[float]]
-    oracles: Sequence[Sequence[float]]
+    oracles: Sequence[Sequence[float | None]]
 
     @staticmethod
     def of(
@@ -110,18 +135,19 @@ class MiouByEpisode:
     @property
     def shortfalls(self) -> Array:
         """By episode, how far below the best single source; never negative."""
-        return np.maximum(np.concatenate(self.oracles) - np.concatenate(self.mious), 0)
+        gaps = np.array([*chain(*self.oracles)], float) - np.concatenate(self.mious)
+        return np.maximum(gaps[~np.isnan(gaps)], 0)
 
     @property
-    def regret(self) -> float:
-        return float(self.shortfalls.mean())
+    def regret(self) -> float | None:
+        return mean(self.shortfalls.tolist())
 
     @property
-    def negative_transfer(self) -> int:
-        return int((self.shortfalls > SAME).sum())
+    def negative_transfer(self) -> int | None:
+        return int((self.shortfalls > SAME).sum()) if len(self.shortfalls) else None
 
     @property
-    def cells(self) -> tuple[float | int, ...]:
+    def cells(self) -> tuple[float | int | None, ...]:
         return *self.by_protocol, self.average, self.negative_transfer
 
 

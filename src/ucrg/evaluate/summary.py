@@ -30,7 +30,7 @@ class CloudResult(AlignedCloud):
     """Points that another cloud holds too, and that are scored there."""
     lacks_height_field: bool = False
     unfamiliar: float | None = None
-    """For `auto`: the share of points at which it leant back toward the gate."""
+    """For `auto`: the share of points whose surroundings are unlike any that it learnt from."""
     scores: Evaluation | None = None
     not_scored: str | None = None
     preview: InstanceOf[Preview] | None = Field(None, exclude=True, repr=False)

@@ -35,6 +35,10 @@ class WeightTable(WeightedFuser):
         table = np.broadcast_to(np.array(weights)[:, None], reliability.by_class.shape)
         return WeightTable(reliability=reliability, table=table)
 
+    @staticmethod
+    def equal(calibration: LabelledPoints) -> "WeightTable":
+        return WeightTable.by_source(calibration, [1.0] * len(calibration.points.sources))
+
     def weights_among(self, present: Array) -> Array:
         weights = present[:, :, None] * self.table
         weights = np.where(weights.any(axis=1, keepdims=True), weights, present[:, :, None])

@@ -9,18 +9,25 @@ from ucrg.core.record import Record
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.setting import GateSetting
 
-BySourceAndClass = dict[str, dict[str, float]]
+BySourceAndClass = dict[str, dict[str, float | None]]
+"""None for a class that a partial source lacks, or merges with others."""
 
 
 class HeldOut(Record):
-    """mIoU in percent on calibration points that `auto`'s learners did not see."""
+    """mIoU in percent on the calibration plots, each labelled by what the others taught.
 
-    split: str
-    best_source: str
-    source: float
-    tuned: float
-    smoothed: float
+    Attributes:
+        best_source: Of those that know every class, if any does; and `source` is its mIoU.
+        smoothed: That of the sources' mean, before any learning.
+        by_plot: That of `auto` on each plot.
+    """
+
+    split: Literal["whole plots"] = "whole plots"
+    best_source: str | None
+    source: float | None
+    smoothed: float | None
     auto: float
+    by_plot: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,23 @@ class Account:
     held_out: HeldOut | None = None
     reasons: Sequence[str] = ()
 
+    @property
+    def measured(self) -> Reliability | None:
+        """The reliability, if any label went into it."""
+        return self.reliability if self.reliability and self.reliability.support.any() else None
+
 
 class Refinement(Record):
     pair: tuple[str, str]
     threshold: float | None
     """None where changing nothing scored best."""
+
+
+class OwnClass(Record):
+    """One of a partial source's own classes: its IoU on the calibration plots, and its weight."""
+
+    reliability: float | None
+    weight: float | None
 
 
 class Explanation(Record):
@@ -55,6 +74,8 @@ class Explanation(Record):
     """IoU on the calibration plots, in percent."""
     global_reliability: dict[str, float] = {}
     weights: BySourceAndClass | None
+    partial: dict[str, dict[str, OwnClass]] = {}
+    """The sources that merge or lack some classes, with the classes that they have."""
     setting: GateSetting | None
     rule: dict[str, Literal["soft", "hard"]] | None = None
     source_temperatures: dict[str, float] | None = None

@@ -38,6 +38,11 @@ class Fuser(Record):
     def voxel(self) -> float | None:
         return None
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields of a cloud that it reads, where the cloud has them."""
+        return ()
+
     def prepare(self, context: Iterable[Points]) -> Decider:
         """As for any `LocalRule`."""
         return self.decide

@@ -1,6 +1,6 @@
 """Fitting any method, with the optional steps before and after it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, Any, Self
@@ -11,12 +11,13 @@ from pydantic import Field, model_validator
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing, require_choice
+from ucrg.core.groups import Groups, group_names
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.names import class_index
 from ucrg.core.points import Points
 from ucrg.core.record import Record
 from ucrg.core.rule import Decider
-from ucrg.fusion.explanation import Explanation, Refinement
+from ucrg.fusion.explanation import Account, BySourceAndClass, Explanation, OwnClass, Refinement
 from ucrg.fusion.leakage import leakage_warning, suspected_sources
 from ucrg.fusion.methods import METHOD_TABLE, AnyFuser
 from ucrg.fusion.options import FusionOptions
@@ -56,6 +57,10 @@ class Fusion(Record):
         return self.fuser.voxel
 
     @property
+    def fields(self) -> tuple[str, ...]:
+        return self.fuser.fields
+
+    @property
     def needs_height(self) -> bool:
         return bool(self.fuser.reach or (self.refiner and self.refiner.network))
 
@@ -80,10 +85,15 @@ class Fusion(Record):
 
         return decide
 
-    def explain(self, sources: Sequence[str], classes: Sequence[str]) -> Explanation:
-        def named(table: Array) -> dict[str, dict[str, float]]:
-            rows = zip(sources, table.tolist(), strict=True)
-            return {source: dict(zip(classes, row, strict=True)) for source, row in rows}
+    def explain(
+        self, sources: Sequence[str], classes: Sequence[str], partial: Mapping[str, Groups]
+    ) -> Explanation:
+        def named(table: Array) -> BySourceAndClass:
+            rows = zip(sources, own_columns(table, sources, partial).tolist(), strict=True)
+            return {
+                source: {c: None if np.isnan(v) else v for c, v in zip(classes, row, strict=True)}
+                for source, row in rows
+            }
 
         own = self.fuser.explain(sources)
         summary = METHOD_TABLE[self.method].summary.format(setting=own.setting)
@@ -96,15 +106,21 @@ class Fusion(Record):
                 if refiner.threshold
                 else f"The refiner found no gain on {a} and {b}, so it changes nothing."
             )
-        if reliability := own.reliability:
-            labelled = dict(zip(classes, reliability.support.max(axis=0).tolist(), strict=True))
+        reliability = own.measured
+        parts["partial"] = {
+            source: _own_classes(own, sources.index(source), groups, classes)
+            for source, groups in partial.items()
+        }
+        if partial:
+            reasons.append(f"Used only for the classes that they tell apart: {listing(partial)}.")
+        if reliability:
+            support = np.nan_to_num(own_columns(reliability.support, sources, partial), nan=-1)
+            counts = zip(classes, support.max(axis=0).tolist(), strict=True)
+            labelled = {name: int(count) for name, count in counts if count >= 0}
             parts |= {"labelled_points": labelled, "reliability": named(100 * reliability.by_class)}
             parts["global_reliability"] = dict(zip(sources, 100 * reliability.overall, strict=True))
             if missing := [name for name, count in labelled.items() if not count]:
-                reasons.append(
-                    f"No calibration point is {listing(missing)}, so overall reliability stands in "
-                    "there."
-                )
+                reasons.append(f"No label is {listing(missing)}, so nothing was learnt of that.")
         if own.hard is not None:
             parts["rule"] = dict(
                 zip(classes, np.where(own.hard, "hard", "soft").tolist(), strict=True)
@@ -127,13 +143,35 @@ class Fusion(Record):
         return tempered(points, self.temperatures) if self.temperatures else points
 
 
+def own_columns(table: Array, sources: Sequence[str], partial: Mapping[str, Groups]) -> Array:
+    """The (M, K) `table`, with NaN for each class that a source does not have by itself."""
+    table = table.astype(float)
+    for source, groups in partial.items():
+        alone = [group[0] for group in groups if len(group) == 1]
+        table[sources.index(source), np.delete(np.arange(table.shape[1]), alone)] = np.nan
+    return table
+
+
+def _own_classes(
+    account: Account, source: int, groups: Groups, classes: Sequence[str]
+) -> dict[str, OwnClass]:
+    measured, weights = account.measured, account.weights
+    return {
+        name: OwnClass(
+            reliability=measured and 100 * measured.by_class[source, group[0]],
+            weight=None if weights is None else weights[source, group[0]],
+        )
+        for name, group in zip(group_names(groups, classes), groups, strict=True)
+    }
+
+
 def fit_fusion(
     calibration: LabelledPoints, classes: Sequence[str], options: FusionOptions
 ) -> Fusion:
     """Fit the method that `options` ask for. Nothing but `calibration` informs it."""
     check_options(options, calibration.points.sources, classes)
-    if (calibration.labels == NO_CLASS).all():
-        raise UcrgError("the calibration has no labelled point: all its labels are ignored.")
+    if (needy := options.needing_labels) and (calibration.labels == NO_CLASS).all():
+        raise UcrgError(f"there is no labelled point, and {needy} needs some.")
     temperatures = None
     if options.temperature_scaling:
         temperatures = fit_temperatures(calibration.split(options.seed)[0])
@@ -156,6 +194,9 @@ def fit_fusion(
 def check_options(options: FusionOptions, sources: Sequence[str], classes: Sequence[str]) -> None:
     """Refuse options that do not suit the method or the pool, before any point is read."""
     method = options.method_name
+    if not sources and (options.chosen.needs_sources or options.refines):
+        needy = "the refiner" if options.refines else f"the method '{method}'"
+        raise UcrgError(f"there is no source, and {needy} needs one. Use the method auto alone.")
     if options.pinned and not options.chosen.takes_gate_parameters:
         raise UcrgError(
             f"{listing(options.pinned)} is a parameter of the gate, which the method '{method}' "
@@ -175,7 +216,7 @@ def _decide_by_plot(decide: Decider, calibration: LabelledPoints) -> Decision:
     """A decision for every calibration point. Plots may share coordinates, so each goes alone."""
     if calibration.plot_count == 1:
         return decide(calibration.points)
-    count, k = len(calibration.points), calibration.points.class_count
+    count, k = len(calibration.points), calibration.class_count
     out = Decision(np.empty(count, "u1"), np.empty(count, "f4"), np.empty((count, k), "f4"))
     for rows in calibration.rows_by_plot():
         own = decide(calibration.points.take(rows))

@@ -12,15 +12,17 @@ _TIMES_BETTER, _REAL_ERROR = 5, 0.05
 
 def suspected_sources(calibration: LabelledPoints) -> list[int]:
     """Those without a flaw on all plots together, or nearly so on one where the others err."""
-    votes, labels, k = calibration.points.votes, calibration.labels, calibration.points.class_count
+    k, votes = calibration.class_count, calibration.points.votes
+    pairs = [(calibration.labels_for(source), own) for source, own in enumerate(votes)]
     plots = [slice(None)] if calibration.plot_count == 1 else calibration.rows_by_plot()
-    by_plot = [[Confusion.count(labels[rows], own[rows], k) for own in votes] for rows in plots]
+    by_plot = [[Confusion.count(a[rows], b[rows], k) for a, b in pairs] for rows in plots]
     suspected = np.array([_error(Confusion.pooled(own)) for own in zip(*by_plot, strict=True)])
     suspected = suspected <= _FLAWLESS
     for confusions in by_plot:
         errors = np.array([_error(confusion) for confusion in confusions])
         for source in np.flatnonzero(errors <= _NEARLY_FLAWLESS):
-            others = np.delete(errors, source)
+            alike = np.array([own == calibration.groups[source] for own in calibration.groups])
+            others = errors[alike & (np.arange(len(errors)) != source)]
             if len(others := others[np.isfinite(others)]):
                 rival = np.median(others)
                 suspected[source] |= rival >= max(_TIMES_BETTER * errors[source], _REAL_ERROR)

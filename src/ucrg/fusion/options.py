@@ -70,6 +70,17 @@ class FusionOptions(Record):
         return self.refine or self.pair is not None
 
     @property
+    def needing_labels(self) -> str | None:
+        """In words, what these options ask for that cannot be fitted without labels."""
+        if self.chosen.needs_labels:
+            return f"the method '{self.method_name}'"
+        return (
+            "the refiner"
+            if self.refines
+            else "temperature scaling" * self.temperature_scaling or None
+        )
+
+    @property
     def needs_distances(self) -> bool:
         """Whether fitting needs coordinates and heights."""
         return self.chosen.needs_distances or self.refines

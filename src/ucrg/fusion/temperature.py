@@ -25,8 +25,12 @@ def tempered(points: Points, temperatures: Sequence[float]) -> Points:
 def fit_temperatures(calibration: LabelledPoints) -> tuple[float, ...]:
     """For each source, the T that minimises its NLL on the labelled points that it covers."""
     labelled = calibration.labelled()
-    q, covered = labelled.points.probabilities(), labelled.points.votes != NO_CLASS
-    return tuple(_fit(q[rows, s], labelled.labels[rows]) for s, rows in enumerate(covered))
+    q, temperatures = labelled.points.probabilities(), []
+    for source, votes in enumerate(labelled.points.votes):
+        labels = labelled.labels_for(source)
+        rows = (votes != NO_CLASS) & (labels != NO_CLASS)
+        temperatures.append(_fit(q[rows, source], labels[rows]))
+    return tuple(temperatures)
 
 
 def _fit(q: Array, labels: Array) -> float:

@@ -11,6 +11,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.record import Record
 from ucrg.fusion.gate import Gate
+from ucrg.fusion.partial import by_distinction
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.setting import GateSetting
 from ucrg.fusion.weighted import sweep
@@ -45,6 +46,9 @@ def internal_scores(
     calibration: LabelledPoints, settings: Sequence[GateSetting], seed: int
 ) -> Array:
     """μ of Eq. 28 for each setting: reliability from one half, mIoU on the other."""
+    if calibration.partial:  # The mean over the distinctions that the sources make.
+        each = [internal_scores(own, settings, seed) for *_, own in by_distinction(calibration)]
+        return np.mean(each, axis=0)
     fitting, selection = calibration.split(seed)
     reliability = Reliability.measure(fitting)
     gates = [Gate(reliability=reliability, setting=setting) for setting in settings]

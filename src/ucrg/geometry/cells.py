@@ -64,9 +64,10 @@ def _floored(xyz: Array, size: float, axes: int) -> Array:
 @inlined
 def slot_of(slots: Array, known: Array, x: int, y: int, z: int) -> int:
     """The slot that holds the key's number, or the empty one where it belongs."""
-    mixed = (x ^ (x >> 29)) * 0x2545F4914F6CDD1D + (y ^ (y >> 29)) * 0x5851F42D4C957F2D
-    mixed = (mixed + (z ^ (z >> 29))) * 0x27BB2EE687B0B0FD
-    slot = (mixed >> 32) & (len(slots) - 1)
+    a, b, c = x >> 1, y >> 1, z >> 1  # Each cube of eight keys shares a line of the cache.
+    mixed = (a ^ (a >> 29)) * 0x2545F4914F6CDD1D + (b ^ (b >> 29)) * 0x5851F42D4C957F2D
+    mixed = (mixed + (c ^ (c >> 29))) * 0x27BB2EE687B0B0FD
+    slot = ((mixed >> 32) ^ (x & 1 | (y & 1) << 1 | (z & 1) << 2)) & (len(slots) - 1)
     while slots[slot] >= 0:
         n = slots[slot]
         if known[n, 0] == x and known[n, 1] == y and known[n, 2] == z:

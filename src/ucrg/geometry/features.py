@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, finite_or_zero
 from ucrg.core.kernels import inlined, kernel, non_allocating_kernel
 from ucrg.geometry.pyramid import MOMENTS
 from ucrg.geometry.voxels import thin
@@ -16,26 +16,62 @@ _SHAPE, _ENOUGH_VOXELS, _BLOCK = 8, 300, 128
 
 
 class Surroundings:
-    """What `Pyramid.around` found for N points."""
+    """What `Pyramid.around` found for N points.
 
-    def __init__(self, sums: Array) -> None:
-        self._sums = sums
-        self._sizes = np.log(sums[:, 0] + np.float32(0.1))
+    The coarser levels may be given apart, for fewer places: point i has those of `place_of[i]`.
+    """
+
+    def __init__(self, sums: Array, coarser: Array | None = None, place_of: Array | None = None):
+        self._levels: list[tuple[Array, Array | None]] = [(own, None) for own in sums]
+        self._levels += [(own, place_of) for own in (() if coarser is None else coarser)]
+        columns = np.r_[0, MOMENTS : sums.shape[1]]
+        self._values = np.empty((len(self._levels), len(columns), sums.shape[2]), np.float32)
+        for (own, rows), out in zip(self._levels, self._values, strict=True):
+            spread(own[columns], rows, out)
+        self.sizes = np.log(self._values[:, 0] + np.float32(0.1))
+        """(levels, N) the logarithm of the number of occupied voxels."""
 
     def shares(self, out: Array) -> None:
-        """Fill (neighbourhoods, K, N) `out` with mean class shares, if those are the values."""
-        _shares(self._sums, self._sizes, _LOG_SIZES, out)
+        """Fill (neighbourhoods, K, N) `out` with mean class shares, if the values begin so."""
+        _shares(self._values, self.sizes, _LOG_SIZES, out)
 
-    def means(self, level: int) -> Array:
-        """(C, N) the mean values at one level."""
-        sums = self._sums[level]
-        return sums[MOMENTS:] / np.maximum(sums[0], np.float32(1e-9))
+    def means(self, level: int, first: int = 0) -> Array:
+        """(C, N) the mean values at one level, from the column `first` on."""
+        sums = self._values[level]
+        return sums[1 + first :] / np.maximum(sums[0], np.float32(1e-9))
 
     def shapes(self, levels: int, out: Array) -> None:
         """Fill (`shape_count`, N) `out` from the finest `levels`."""
-        out[: levels - 1] = np.diff(self._sizes[:levels], axis=0)  # Line, sheet or volume.
-        for level, rows in enumerate(np.split(out[levels - 1 :], levels)):
-            _shape(self._sums[level], rows)
+        out[: levels - 1] = np.diff(self.sizes[:levels], axis=0)  # Line, sheet or volume.
+        for (sums, rows), own in zip(
+            self._levels, np.split(out[levels - 1 :], levels), strict=False
+        ):
+            _shape(sums, shapes := own if rows is None else np.empty((_SHAPE, sums.shape[1]), "f4"))
+            if rows is not None:
+                spread(shapes, rows, own)
+
+
+def spread(values: Array, place_of: Array | None, out: Array) -> None:
+    """Fill the (C, N) `out` with the (C, P) `values` of each point's place, or its own."""
+    if place_of is None:
+        out[:] = values
+    else:
+        _spread(values, place_of, out)
+
+
+@non_allocating_kernel
+def _spread(values: Array, place_of: Array, out: Array) -> None:
+    for c in range(len(values)):
+        for i in range(len(place_of)):
+            out[c, i] = values[c, np.uint32(place_of[i])]
+
+
+def principal_axes(sums: Array) -> Array:
+    """From one level's (MOMENTS + C, N) sums, (2, N, 3) unit vectors of any sign: the main axis,
+    and the normal of the best plane. One is zero where it is undefined."""
+    axes = np.empty((2, sums.shape[1], 3))
+    _principal_axes(sums, axes)
+    return axes
 
 
 def shape_count(levels: int) -> int:
@@ -44,7 +80,7 @@ def shape_count(levels: int) -> int:
 
 def height_feature(height: Array) -> Array:
     """Centimetres matter near the ground, and only metres in the canopy."""
-    return np.arcsinh(10 * np.nan_to_num(height, posinf=0, neginf=0))
+    return np.arcsinh(10 * finite_or_zero(height))
 
 
 def usable_levels(clouds: Sequence[Array], voxel: float, most: int) -> int:
@@ -59,21 +95,24 @@ def usable_levels(clouds: Sequence[Array], voxel: float, most: int) -> int:
 @non_allocating_kernel
 def _shares(sums: Array, sizes: Array, wanted: Array, means: Array) -> None:
     """Fill `means` from the two levels between which each neighbourhood has the `wanted` size."""
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-9)
     for i in range(sums.shape[2]):
         level = 1
         for step in range(len(wanted)):
             while level < len(sums) - 1 and sizes[level, i] < wanted[step]:
                 level += 1
             below, above = sizes[level - 1, i], sizes[level, i]
-            wide = min(max((wanted[step] - below) / max(above - below, 1e-4), 0.0), 1.0)
-            narrow = (1 - wide) / max(sums[level - 1, 0, i], 1e-9)
-            wide /= max(sums[level, 0, i], 1e-9)
-            total = 1e-9
+            wide = min(
+                max((wanted[step] - below) / max(above - below, np.float32(1e-4)), zero), one
+            )
+            narrow = (one - wide) / max(sums[level - 1, 0, i], tiny)
+            wide /= max(sums[level, 0, i], tiny)
+            total = tiny
             for c in range(means.shape[1]):
-                mean = narrow * sums[level - 1, MOMENTS + c, i] + wide * sums[level, MOMENTS + c, i]
+                mean = narrow * sums[level - 1, 1 + c, i] + wide * sums[level, 1 + c, i]
                 means[step, c, i] = mean
                 total += mean
-            scale = np.float32(1 / total)  # Neighbours with no prediction have no weight.
+            scale = one / total  # Neighbours with no prediction have no weight.
             for c in range(means.shape[1]):
                 means[step, c, i] *= scale
 
@@ -120,6 +159,31 @@ def _shape_block(m: Array) -> None:
         m[14 * b + i], m[15 * b + i] = np.sqrt(xx + yy + zz), -mz
         m[16 * b + i] = np.sqrt(mx * mx + my * my + mz * mz)
         m[17 * b + i] = _along(matrix, middle, most, least, mx, my, mz)
+
+
+@non_allocating_kernel
+def _principal_axes(sums: Array, axes: Array) -> None:
+    for i in range(sums.shape[1]):
+        scale = 1 / max(sums[0, i], 1e-12)
+        mx, my, mz = sums[1, i] * scale, sums[2, i] * scale, sums[3, i] * scale
+        xx, yy = sums[4, i] * scale - mx * mx, sums[5, i] * scale - my * my
+        zz, xy = sums[6, i] * scale - mz * mz, sums[7, i] * scale - mx * my
+        xz, yz = sums[8, i] * scale - mx * mz, sums[9, i] * scale - my * mz
+        for axis, value in enumerate(_extreme_eigenvalues(xx, yy, zz, xy, xz, yz)):
+            # Each column of the adjugate of (matrix − value) lies along the eigenvector.
+            a, b, c = xx - value, yy - value, zz - value
+            p, q, r = b * c - yz * yz, a * c - xz * xz, a * b - xy * xy
+            x, y, z = p, xz * yz - xy * c, xy * yz - xz * b
+            if q > p and q >= r:
+                x, y, z = y, q, xy * xz - yz * a
+            elif r > p:
+                x, y, z = z, xy * xz - yz * a, r
+            length = np.sqrt(x * x + y * y + z * z) + 1e-12
+            axes[axis, i, 0], axes[axis, i, 1], axes[axis, i, 2] = (
+                x / length,
+                y / length,
+                z / length,
+            )
 
 
 @inlined

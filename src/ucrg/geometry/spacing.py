@@ -29,12 +29,6 @@ def spacing_of(clouds: Iterable[Array]) -> float:
     return float(f"{max(-_weighted_median(-spacings, weights), _FINEST):.2g}")
 
 
-def points_per_voxel(clouds: Iterable[Array], spacing: float, voxel: float) -> float:
-    """The mean over occupied voxels, without duplicates and dense patches."""
-    counts = np.concatenate([thin(_merged(xyz, spacing), voxel).counts for xyz in clouds])
-    return float(counts[counts <= _CROWDED * np.median(counts)].mean())
-
-
 def evened(xyz: Array, voxel: float) -> Array:
     """A mask that thins dense patches to the usual density, if they hold much of the cloud."""
     sites = Cells().add(cell_keys(xyz, voxel))

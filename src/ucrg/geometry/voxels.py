@@ -14,7 +14,8 @@ _STEPS = 65536.0  # Sums are of whole multiples of 1 / _STEPS, so their order ch
 
 @dataclass(frozen=True, eq=False)
 class VoxelMeans:
-    """One per occupied voxel of edge `size`, in the order of their (V, 3) `keys`.
+    """One per occupied voxel of edge `size`, in an order of their (V, 3) `keys` that keeps
+    neighbours together.
 
     Attributes:
         counts: (V,) the number of the voxel's points.
@@ -89,11 +90,11 @@ def _interleaved(keys: Array) -> Array:
 
 
 def _in_key_order(keys: Array) -> Array:
-    x, y, z = (axis - axis.min(initial=np.iinfo(np.int64).max) for axis in keys.T)
-    spans = [int(axis.max(initial=0)) + 1 for axis in (x, y, z)]
-    if spans[0] * spans[1] * spans[2] >= 2**63:
-        return np.lexsort((z, y, x))
-    return np.argsort((x * spans[1] + y) * spans[2] + z)
+    """Within any cube of the grid, the order is the same whatever else the cloud holds."""
+    codes = _interleaved(keys)
+    if len(keys) and np.ptp(keys[:, 0]) | np.ptp(keys[:, 1]) | np.ptp(keys[:, 2]) >= 1 << 21:
+        return np.lexsort((codes, *(keys >> 21).T))
+    return np.argsort(codes)
 
 
 @kernel

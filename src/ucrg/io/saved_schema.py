@@ -62,40 +62,77 @@ class _Knora(Record):
     correct: PackedBytes
 
 
+_Groups = tuple[tuple[int, ...], ...]
+_Plain = _Gate | _Table | _Selection | _Knora
+
+
+class _Distinction(Record):
+    groups: _Groups
+    sources: tuple[int, ...]
+    fuser: Annotated[_Plain, Field(discriminator="kind")]
+
+
+class _Partial(Record):
+    kind: Literal["partial"]
+    groups: tuple[_Groups, ...]
+    reliability: _Reliability
+    distinctions: tuple[_Distinction, ...]
+
+
 class _Scales(Record):
     voxel: float
-    crowded: float
     shape_levels: int
+    texture: bool
+    attributes: tuple[str, ...]
 
 
-class _Correction(Record):
-    linear: _Perceptron
-    trees: _Trees
-    whitener: _Perceptron
+class _Kernel(Record):
+    mean: PackedFloats
+    scale: PackedFloats
+    centres: PackedFloats
+    heights: PackedFloats
+
+
+class _Member(Record):
+    trees: _Trees | None
+    kernel: _Kernel | None
+    linear: _Perceptron | None
+    first: int
+    offset: float
+    weight: float
+
+
+class _Ensemble(Record):
+    members: tuple[_Member, ...]
     seen: tuple[bool, ...]
+    needs_agreement: bool
 
 
-class _Evidence(Record):
-    held_out: str
-    points: int
-    best_source: int
-    source: float
-    tuned: float
-    smoothed: float
-    corrected: float
+class _Familiarity(Record):
+    rows: Counts
+    whitener: _Perceptron
+
+
+class _HeldOut(Record):
+    best_source: str | None
+    source: float | None
+    smoothed: float | None
+    auto: float
+    by_plot: tuple[float, ...]
 
 
 class _Auto(Record):
-    reliability: _Reliability
     kind: Literal["auto"]
-    settings: tuple[_Setting, ...]
+    class_count: int
+    groups: tuple[_Groups, ...]
+    base: Annotated[_Plain | _Partial, Field(discriminator="kind")] | None
     scales: _Scales | None
     smoothing: Floats
-    correction: _Correction | None
-    share: float
-    usual_noise: float
+    from_plots: _Ensemble | None
+    from_answers: _Ensemble | None
     sharpness: float
-    evidence: _Evidence | None
+    familiar: tuple[_Familiarity, ...]
+    held_out: _HeldOut | None
 
 
 class _Refiner(Record):
@@ -107,7 +144,7 @@ class _Refiner(Record):
 class _Fusion(Record):
     method: str
     temperatures: tuple[float, ...] | None
-    fuser: Annotated[_Auto | _Gate | _Table | _Selection | _Knora, Field(discriminator="kind")]
+    fuser: Annotated[_Auto | _Plain | _Partial, Field(discriminator="kind")]
     refiner: _Refiner | None
     suspected: tuple[int, ...]
 
@@ -125,6 +162,7 @@ class _Reading(Record):
     full_scale: float
     fields: tuple[str, ...] | None
     smoothness: _Smoothness | None
+    groups: _Groups | None
 
 
 class SavedModel(Record):

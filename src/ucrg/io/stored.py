@@ -98,5 +98,13 @@ def _refusing_damage(path: Path, schema: type[Record], remedy: str) -> Iterator[
         yield
     except ValidationError as error:
         raise UcrgError(f"{path}: damaged. {problems(error, schema)}\n{remedy}") from None
-    except (KeyError, TypeError, AttributeError) as error:  # In a migration.
+    except UcrgError:
+        raise
+    except (
+        LookupError,
+        TypeError,
+        AttributeError,
+        ValueError,
+        ArithmeticError,
+    ) as error:  # In a migration.
         raise UcrgError(f"{path}: damaged ({error!r}). {remedy}") from None

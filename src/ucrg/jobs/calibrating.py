@@ -18,6 +18,7 @@ from ucrg.core.labels import Labels
 from ucrg.core.progress import Progress
 from ucrg.core.reading import Reading
 from ucrg.jobs.labelled import read_labelled, require_height_field, share_to_keep
+from ucrg.learn.attributes import ALL_FIELDS
 
 FOR_DEGREES = ", or use a method that ignores where points are, such as tuned"
 
@@ -74,7 +75,11 @@ def read_labelled_clouds(
     checks = None if readings else SourceChecks()
     readings, total = readings or infer_readings(clouds), 0
     opened = partial(
-        CloudReader, readings=readings, coordinates=needs_coordinates, height=needs_distances
+        CloudReader,
+        readings=readings,
+        coordinates=needs_coordinates,
+        height=needs_distances,
+        optional=ALL_FIELDS if needs_distances else (),
     )
     for reader in map(opened, clouds):  # No fault in a header should wait for the reading.
         reader.cloud.refuse_if_trained_on()

@@ -1,5 +1,6 @@
 """What is learnt about a query cloud while its decisions pass by: counts, scores, a sample."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
+from ucrg.core.groups import Groups
 from ucrg.core.preview import Preview
 from ucrg.engine.buffers import in_buffer
 from ucrg.engine.job import Task
@@ -24,6 +26,7 @@ class CloudCounter:
         reader: CloudReader,
         task: Task,
         classes: tuple[str, ...],
+        partial: Mapping[str, Groups],
         score_query: bool | None,
         preview_points: int | None,
     ) -> None:
@@ -32,7 +35,7 @@ class CloudCounter:
         self._unfamiliar: int | None = None
         self._noise = self._buffer = 0
         self._overlaps, self._claimed = task.overlaps, task.claimed()
-        self._evaluator = Evaluator(classes, sources)
+        self._evaluator = Evaluator(classes, sources, partial)
         self._reference, self._refusal = None, None
         if score_query is False:
             self._refusal = "the study says score_query = false"
@@ -42,7 +45,7 @@ class CloudCounter:
             self._reference = reader.reference
         self._previewer = None
         if preview_points:
-            self._previewer = PreviewMaker(reader.scan, classes, sources, preview_points)
+            self._previewer = PreviewMaker(reader.scan, classes, sources, partial, preview_points)
 
     def counting(self, decided: Decided) -> Decided:
         for chunk, decision, votes in decided:

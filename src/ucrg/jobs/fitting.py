@@ -1,4 +1,4 @@
-"""Fitting a model on a study's calibration plots. Nothing of its query clouds is opened."""
+"""Fitting a model on a study's calibration plots, if it has any. No query label is read."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +12,7 @@ from ucrg.fusion.options import FusionOptions
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.calibrating import read_labelled_clouds
 from ucrg.jobs.made_sources import SourceMaker
+from ucrg.jobs.unlabelled import read_unlabelled
 from ucrg.model.model import Model, load
 from ucrg.study.study import Study
 
@@ -20,20 +21,32 @@ def fit_and_save(
     maker: SourceMaker, options: FusionOptions, path: Path
 ) -> tuple[Model, Sequence[AlignedCloud]]:
     """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
+    model, records = fit_model(maker, options)
+    with maker.folder.writing(path) as draft:
+        model.save(draft)
+        maker.publish()
+    return model, records
+
+
+def fit_model(maker: SourceMaker, options: FusionOptions) -> tuple[Model, Sequence[AlignedCloud]]:
     study, legend, progress = maker.study, maker.study.legend, maker.progress
+    clouds = study.clouds("calibration", required=study.lists("calibration"))
+    require_evidence(study, options)
     check_options(options, study.sources, legend.names)
-    clouds = study.clouds("calibration")
     study.refuse_shared_files()
     maker.train()
-    read = read_labelled_clouds(
-        maker.with_predictions(clouds, "calibration"),
-        progress,
-        needs_distances=options.needs_distances,
-        max_points=options.chosen.max_points(len(study.sources), len(legend)),
-    )
+    if clouds:
+        read = read_labelled_clouds(
+            maker.with_predictions(clouds, "calibration"),
+            progress,
+            needs_distances=options.needs_distances,
+            max_points=options.chosen.max_points(len(study.sources), len(legend)),
+        )
+    else:
+        read = read_unlabelled(maker, options.needs_distances)
     calibration, readings, records = LabelledPoints.join(read.labelled), read.readings, read.records
     del read  # Its arrays have been copied.
-    if (calibration.labels == NO_CLASS).all():
+    if clouds and (calibration.labels == NO_CLASS).all():
         raise study.fault(
             "its calibration clouds have no labelled point. Check label_field and ignore."
         )
@@ -46,10 +59,22 @@ def fit_and_save(
         trained_sources=maker.checksums(),
         fusion=fit_fusion(calibration, legend.names, options),
     )
-    with maker.folder.writing(path) as draft:
-        model.save(draft)
-        maker.publish()
     return model, records
+
+
+def require_evidence(study: Study, options: FusionOptions) -> None:
+    if study.lists("calibration"):
+        return
+    if not study.sources:
+        raise study.fault(
+            'it has no source and no labels. Add a [sources.NAME] table with path = "...", or '
+            'calibration = ["..."] under [clouds].'
+        )
+    if needy := options.needing_labels:
+        raise study.fault(
+            f'it lists no calibration cloud, and {needy} needs labels. Add calibration = ["..."] '
+            "under [clouds], or use the method auto, equal or fixed."
+        )
 
 
 def load_for(study: Study, model: AnyPath) -> Model:

@@ -45,7 +45,12 @@ class Fusing(Job):
         return digest(self.model.model_dump_json(), self.output, self.score_query)
 
     def open(self, cloud: CloudInput) -> CloudReader:
-        reader = CloudReader(cloud, self.model.sources, height=self.rule.needs_height)
+        reader = CloudReader(
+            cloud,
+            self.model.sources,
+            height=self.rule.needs_height,
+            optional=self.model.fusion.fields,
+        )
         largest = max(codes[0] for codes in self.legend.classes.values())
         suffix = self.output.suffix or cloud.path.suffix.lower()
         check_writable(reader.scan.file, suffix, self.output.columns(self.legend), largest)
@@ -76,7 +81,9 @@ class Fusing(Job):
     def _begin(self, task: Task) -> tuple[CloudReader, CloudCounter, Decided]:
         reader, output = self.open(task.cloud), self.output
         max_points = self.previewed.get(task.cloud.path)
-        counter = CloudCounter(reader, task, self.legend.names, self.score_query, max_points)
-        width = len(self.model.sources) * len(self.legend)
+        counter = CloudCounter(
+            reader, task, self.legend.names, self.model.partial, self.score_query, max_points
+        )
+        width = max(len(self.model.sources), 1) * len(self.legend)
         runner = Runner(reader, self.rule, width, task, output.chunk_size, output.scores)
         return reader, counter, counter.counting(runner.decisions())

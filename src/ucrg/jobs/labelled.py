@@ -66,7 +66,10 @@ def read_labelled(
     reader.reference.require_known_codes()
     points = Points.join(parts)
     points = with_mixed_height(points, terrain) if reader.height else points
-    return LabelledPoints.of_plot(points, np.concatenate(labels))
+    groups = [file.decoder.reading.groups for file in reader.aligned.files.values()]
+    return LabelledPoints.of_plot(
+        points, np.concatenate(labels), reader.reference.class_count, groups
+    )
 
 
 def _plan_blocks(reader: CloudReader, share: float) -> Selector:

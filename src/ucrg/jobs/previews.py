@@ -1,5 +1,6 @@
 """Sampling a cloud for the report while it is being labelled."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ucrg.align.scan import Scan
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
+from ucrg.core.groups import Groups
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.preview import Preview, PreviewSampler
 from ucrg.io.base import Chunk
@@ -14,12 +16,19 @@ from ucrg.io.base import Chunk
 
 class PreviewMaker:
     def __init__(
-        self, scan: Scan, classes: tuple[str, ...], sources: tuple[str, ...], limit: int
+        self,
+        scan: Scan,
+        classes: tuple[str, ...],
+        sources: tuple[str, ...],
+        partial: Mapping[str, Groups],
+        limit: int,
     ) -> None:
         self._scan, self._sampler = scan, PreviewSampler(scan.file.count, len(classes), limit)
         none = np.empty(0, np.uint8)
         arrays = np.empty((0, 3)), none, np.empty(0, "f4"), np.empty((len(sources), 0), "u1"), none
-        self._held = Preview(scan.file.path.name, scan.file.count, classes, sources, *arrays)
+        self._held = Preview(
+            scan.file.path.name, scan.file.count, classes, sources, *arrays, partial
+        )
 
     def add(self, chunk: Chunk, decision: Decision, votes: Array, truth: Array | None) -> None:
         truth = np.full(len(chunk), NO_CLASS, np.uint8) if truth is None else truth
@@ -49,4 +58,8 @@ def preview_of(
     assert points.xyz is not None
     arrays = points.xyz, decision.labels, decision.confidence, points.votes, cloud.labels
     _, rows = PreviewSampler(len(points), len(classes), limit).offer(cloud.labels)
-    return Preview(name, len(points), classes, points.sources, *arrays).take(rows).located()
+    return (
+        Preview(name, len(points), classes, points.sources, *arrays, cloud.partial)
+        .take(rows)
+        .located()
+    )

@@ -70,28 +70,6 @@ def train_binary(features: Array, labels: Array, hidden: int, seed: int) -> Perc
     return Perceptron(centre=centre, spread=spread, layers=layers)
 
 
-def train_linear(
-    features: Array, labels: Array, weights: Array, offsets: Array, decay: float
-) -> Perceptron:
-    """Logistic regression whose logits add to the (K, N) `offsets`, which no library's takes."""
-    from scipy.optimize import minimize
-
-    centre, spread = _scaling(features)
-    x = np.vstack([_standardised(features, centre, spread), np.ones(len(labels), np.float32)])
-    true, shares = (labels, np.arange(len(labels))), (weights / weights.sum()).astype(np.float32)
-    penalty = decay * (np.arange(len(x)) < len(features))
-
-    def loss(flat: Array) -> tuple[float, Array]:
-        layer = flat.reshape(len(offsets), len(x))
-        p = softmax(layer.astype(np.float32) @ x + offsets)
-        value = (penalty * layer**2).sum() / 2 - shares @ np.log(p[true] + 1e-30)
-        p[true] -= 1
-        return float(value), ((p * shares) @ x.T + penalty * layer).ravel()
-
-    found = minimize(loss, np.zeros(len(offsets) * len(x)), jac=True, method="L-BFGS-B", tol=1e-5)
-    return Perceptron(centre=centre, spread=spread, layers=[found.x.reshape(len(offsets), -1)])
-
-
 def _scaling(features: Array) -> tuple[Array, Array]:
     return features.mean(axis=1), features.std(axis=1) + np.float32(1e-3)
 

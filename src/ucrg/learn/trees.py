@@ -1,7 +1,7 @@
 """Gradient-boosted trees: grown by LightGBM, kept as arrays, and run many points at a time.
 
-Each split rules out a set of leaves for the points that go right, and the first leaf still
-standing is the point's own (the QuickScorer scheme). That needs no branch, so it vectorises.
+A tree is run from its leaves up: each split picks the value of its left or its right side. That
+needs no branch, so it vectorises.
 """
 
 from functools import cached_property
@@ -11,8 +11,9 @@ import numpy as np
 from pydantic import model_validator
 
 from ucrg.core.arrays import Array, for_kernel
-from ucrg.core.kernels import kernel, lowest_set_bit
+from ucrg.core.kernels import inlined, non_allocating_kernel
 from ucrg.core.record import PackedFloats, PackedIndices, Record, expect_shape
+from ucrg.learn.examples import Examples
 
 MAX_LEAVES = 32
 _BLOCK = 256
@@ -35,8 +36,8 @@ class Trees(Record):
 
     @model_validator(mode="after")
     def _stays_in_bounds(self) -> Self:
-        if self.leaves.ndim != 2 or self.leaves.shape[1] > MAX_LEAVES or self.outputs < 1:
-            raise ValueError(f"expected trees of up to {MAX_LEAVES} leaves")
+        if self.leaves.ndim != 2 or not 2 <= self.leaves.shape[1] <= MAX_LEAVES or self.outputs < 1:
+            raise ValueError(f"expected trees of 2 to {MAX_LEAVES} leaves")
         count, width = self.leaves.shape
         expect_shape("splits", self.splits, count, width - 1, 3)
         expect_shape("thresholds", self.thresholds, count, width - 1)
@@ -50,40 +51,54 @@ class Trees(Record):
         return self.inputs, self.outputs
 
     @cached_property
-    def _standing(self) -> Array:
-        """(T, L - 1) a bit for each leaf that a point going right can still reach."""
-        first, last = (1 << self.splits[..., 1:].astype(np.int64)).transpose(2, 0, 1)
-        return np.ascontiguousarray(~(last - first)).astype(np.uint32)
+    def _upwards(self) -> tuple[Array, Array]:
+        """Each tree's splits, each after all those below it; and their thresholds.
+
+        A split is its feature, its left side and its right. A side is an earlier split's position,
+        or ~l for the leaf l.
+        """
+        steps, thresholds = np.zeros(self.splits.shape, np.int64), self.thresholds.copy()
+        for tree, splits in enumerate(self.splits.tolist()):
+            at = {leaf: ~leaf for leaf in range(MAX_LEAVES)}  # The subtree that begins at a leaf.
+            order = sorted(range(len(splits)), key=lambda s: (-splits[s][1], splits[s][2]))
+            for step, (feature, first, middle) in enumerate(splits[s] for s in order):
+                steps[tree, step], at[first] = (feature, at[first], at[middle]), step
+            thresholds[tree] = thresholds[tree, order]
+        return steps, thresholds
 
     def logits(self, features: Array) -> Array:
         out = np.zeros((self.outputs, features.shape[1]), np.float32)
         features = for_kernel(features, np.float32)
-        _run(features, self.splits, self.thresholds, self._standing, self.leaves, out)
+        work = np.zeros((MAX_LEAVES + self.outputs + len(features), _BLOCK), np.float32)
+        _run(features, *self._upwards, self.leaves, work, out)
         return out
 
 
 def train_trees(
-    features: Array,
-    labels: Array,
+    examples: Examples,
     outputs: int,
     *,
     rounds: int,
     leaves: int,
     rate: float,
-    weights: Array | None = None,
     offsets: Array | None = None,
     seed: int = 0,
 ) -> Trees:
-    """Fit logits that, added to the (K, N) `offsets`, predict the (N,) `labels`."""
+    """Fit logits that, added to the (outputs, N) `offsets`, predict the labels.
+
+    One output is the logit of class 1 against class 0.
+    """
     import lightgbm
 
+    features, labels, few = examples.features, examples.labels, len(examples.labels) < 1000
     settings = {
-        "objective": "multiclass",
+        "objective": "multiclass" if outputs > 1 else "binary",
         "num_class": outputs,
         "num_leaves": leaves,
         "learning_rate": rate,
-        "min_data_in_leaf": int(np.clip(len(labels) // 300, 10, 100)),
-        "lambda_l2": 10,
+        "min_data_in_leaf": 3 if few else int(np.clip(len(labels) // 300, 10, 100)),
+        "min_data_in_bin": 1 if few else 3,
+        "lambda_l2": 1 if few else 10,
         "feature_fraction": 0.4,
         "max_bin": 63,
         "bin_construct_sample_cnt": 8000,
@@ -95,8 +110,10 @@ def train_trees(
         "num_threads": 1,  # OpenMP's threads spin, and crawl when anything shares their cores.
         "verbose": -1,
     }
-    start = None if offsets is None else offsets.T
-    data = lightgbm.Dataset(features.T, labels, weight=weights, init_score=start, params=settings)
+    start = None if offsets is None else offsets.T.squeeze()
+    data = lightgbm.Dataset(
+        features.T, labels, weight=examples.weights, init_score=start, params=settings
+    )
     grown = lightgbm.train(settings, data, rounds).dump_model()["tree_info"]
 
     splits = np.zeros((len(grown), leaves - 1, 3), np.uint16)
@@ -121,30 +138,47 @@ def train_trees(
     )
 
 
-@kernel
+@inlined
+def _pick(goes_right: bool, left: float, right: float) -> float:
+    return right if goes_right else left
+
+
+@non_allocating_kernel
 def _run(
-    x: Array, splits: Array, thresholds: Array, standing: Array, leaves: Array, out: Array
+    x: Array, splits: Array, thresholds: Array, leaves: Array, work: Array, out: Array
 ) -> None:
-    everything = np.uint32(0xFFFFFFFF)
-    block, left = np.zeros((len(x), _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
-    sums = np.empty((len(out), _BLOCK), np.float32)
+    """`values[s]` is that of the subtree under the split s."""
+    values, sums, block = work[:MAX_LEAVES], work[MAX_LEAVES:], work[MAX_LEAVES + len(out) :]
     for first in range(0, x.shape[1], _BLOCK):
         n = min(_BLOCK, x.shape[1] - first)
         for f in range(len(x)):
             row = x[f, first : first + n]
             for i in range(n):
                 block[f, i] = row[i]
-        sums[:] = 0
+        for c in range(len(out)):
+            for i in range(_BLOCK):
+                sums[c, i] = 0
         for t in range(len(leaves)):
-            for i in range(_BLOCK):
-                left[i] = everything
             for s in range(thresholds.shape[1]):
-                f, threshold, kept = splits[t, s, 0], thresholds[t, s], standing[t, s]
-                for i in range(_BLOCK):
-                    left[i] &= kept if block[f, i] > threshold else everything
-            c = t % len(out)
+                a, b, threshold = splits[t, s, 1], splits[t, s, 2], thresholds[t, s]
+                feature, own = block[splits[t, s, 0]], values[s]
+                left, right = values[max(a, 0)], values[max(b, 0)]
+                low, high = leaves[t, max(~a, 0)], leaves[t, max(~b, 0)]
+                if a >= 0 and b >= 0:
+                    for i in range(_BLOCK):
+                        own[i] = _pick(feature[i] > threshold, left[i], right[i])
+                elif a >= 0:
+                    for i in range(_BLOCK):
+                        own[i] = _pick(feature[i] > threshold, left[i], high)
+                elif b >= 0:
+                    for i in range(_BLOCK):
+                        own[i] = _pick(feature[i] > threshold, low, right[i])
+                else:
+                    for i in range(_BLOCK):
+                        own[i] = _pick(feature[i] > threshold, low, high)
+            total, root = sums[t % len(out)], values[thresholds.shape[1] - 1]
             for i in range(_BLOCK):
-                sums[c, i] += leaves[t, lowest_set_bit(left[i])]
+                total[i] += root[i]
         for c in range(len(out)):
             for i in range(n):
                 out[c, first + i] = sums[c, i]

@@ -29,12 +29,13 @@ from ucrg.model.model import Model
 
 def fit(
     scores: Mapping[str, ArrayLike],
-    labels: ArrayLike,
+    labels: ArrayLike | None = None,
     method: str | None = None,
     *,
     xyz: ArrayLike | None = None,
     plots: ArrayLike | None = None,
     height: ArrayLike | None = None,
+    fields: Mapping[str, ArrayLike] | None = None,
     classes: Sequence[str] | None = None,
     check_order: bool = True,
     **options: Any,
@@ -43,30 +44,40 @@ def fit(
 
     Args:
         scores: Each source's (N, K) probabilities or logits, or its (N,) class indices. An
-            all-zero or NaN row, or the index -1, is no prediction.
-        labels: (N,) class indices from 0 to K - 1; -1 is ignored.
+            all-zero or NaN row, or the index -1, is no prediction. `auto` can do without any.
+        labels: (N,) class indices from 0 to K - 1; -1 is ignored. `auto`, `equal` and `fixed`
+            can do without.
         method: One of `ucrg.METHODS`; by default `auto`.
         xyz: (N, 3) coordinates in metres, which make `auto` much better.
         plots: (N,) a number or name for each point's plot. By default there is one plot.
         height: (N,) metres above ground. By default it is computed from `xyz`, plot by plot.
+        fields: (N,) "intensity"; "return_number" and "number_of_returns"; "red", "green" and
+            "blue". `auto` learns from any that are given.
         classes: The K class names.
         check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         **options: Any key of a study's `[fusion]` table, such as `refine=True`.
     """
     chosen = FusionOptions().overridden(method=method, **options)
-    arrays, labels = arrays_of(scores), numbers("labels", labels)
-    class_count = len(classes) if classes is not None else _class_count(arrays, labels)
+    arrays, given = arrays_of(scores), numbers("labels", () if labels is None else labels)
+    class_count = len(classes) if classes is not None else _class_count(arrays, given)
     readings = infer_array_readings(arrays)
-    points = points_of(arrays, readings, class_count, xyz, height)
-    labels = class_indices("labels", numbers("labels", labels, len(points)), class_count)
-    calibration = LabelledPoints(points, labels, _plot_numbers(plots, len(points)))
+    points = points_of(arrays, readings, class_count, xyz, height, fields, list(fields or ()))
+    indices = np.full(len(points), NO_CLASS, np.uint8)
+    if labels is not None:
+        indices = class_indices("labels", numbers("labels", given, len(points)), class_count)
+        if (indices == NO_CLASS).all():
+            raise UcrgError("there is no labelled point: all are -1. To fit without, pass None.")
+    elif not arrays:
+        raise UcrgError("there are no scores and no labels. Pass either, or both.")
+    calibration = LabelledPoints.of_plot(points, indices, class_count)
+    calibration = replace(calibration, plots=_plot_numbers(plots, len(points)))
 
     if chosen.needs_distances:
         require_metric(points, calibration.rows_by_plot())
         calibration = replace(calibration, points=replace(points, height=_heights(calibration)))
     if chosen.refines and calibration.points.height is None:
         raise UcrgError("the refiner uses height above ground. Pass xyz, or height.")
-    if check_order:
+    if check_order and labels is not None:
         readings = with_checked_order(calibration, readings)
     names = tuple(map(str, range(class_count) if classes is None else classes))
     return Model(sources=readings, classes=names, fusion=fit_fusion(calibration, names, chosen))

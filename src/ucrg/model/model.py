@@ -12,12 +12,13 @@ from ucrg.align.order.arrays import check_row_order
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing
+from ucrg.core.groups import Groups, are_valid
 from ucrg.core.legend import Legend
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading
 from ucrg.core.record import Record
 from ucrg.fusion.explanation import Explanation
-from ucrg.fusion.fusion import Fusion
+from ucrg.fusion.fusion import Fusion, own_columns
 from ucrg.io.atomic import write_text
 from ucrg.io.paths import AnyPath
 from ucrg.io.stored import MODEL_FORMAT
@@ -43,6 +44,10 @@ class Model(Record):
     def _names_fit(self) -> Self:
         if self.fusion.fuser.shape != (len(self.sources), len(self.classes)):
             raise ValueError("the fuser is for other sources or classes")
+        if not all(
+            are_valid(r.groups, len(self.classes)) for r in self.sources.values() if r.groups
+        ):
+            raise ValueError("a source's groups are not of these classes")
         return self
 
     @property
@@ -52,13 +57,25 @@ class Model(Record):
     @property
     def reliability(self) -> Array | None:
         """(sources, classes) each source's IoU on the calibration plots, from 0 to 1."""
-        measured = self.fusion.fuser.explain(tuple(self.sources)).reliability
-        return measured.by_class if measured else None
+        measured = self.fusion.fuser.explain(tuple(self.sources)).measured
+        return (
+            own_columns(measured.by_class, tuple(self.sources), self.partial) if measured else None
+        )
 
     @property
     def weights(self) -> Array | None:
-        """(sources, classes) with columns that sum to 1; `auto` gives its gate's, `knora` None."""
-        return self.fusion.fuser.explain(tuple(self.sources)).weights
+        """(sources, classes) with columns that sum to 1, or None for `knora`.
+
+        Here and in `reliability`, a partial source has NaN for the classes that it merges or lacks.
+        """
+        weights = self.fusion.fuser.explain(tuple(self.sources)).weights
+        return None if weights is None else own_columns(weights, tuple(self.sources), self.partial)
+
+    @property
+    def partial(self) -> dict[str, Groups]:
+        """The sources that merge or lack some classes, each with its own as class indices."""
+        stated = {name: reading.groups for name, reading in self.sources.items() if reading.groups}
+        return {name: groups for name, groups in stated.items() if len(groups) < len(self.classes)}
 
     def predict(
         self,
@@ -66,6 +83,7 @@ class Model(Record):
         xyz: ArrayLike | None = None,
         height: ArrayLike | None = None,
         *,
+        fields: Mapping[str, ArrayLike] | None = None,
         check_order: bool = True,
     ) -> Array:
         """(N,) uint8 class indices for one cloud; 255 where every source abstains.
@@ -74,9 +92,10 @@ class Model(Record):
             scores: Each source's (N, K) scores or (N,) labels, of the kind it was fitted on.
             xyz: (N, 3) coordinates in metres. Needed if they were given to `fit` and it used them.
             height: (N,) metres above ground. By default it is computed from `xyz`.
+            fields: Intensity, returns and colour, as for `fit`.
             check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         """
-        return self.fusion.label(self._points(scores, xyz, height, check_order))
+        return self.fusion.label(self._points(scores, xyz, height, fields, check_order))
 
     def decide(
         self,
@@ -84,19 +103,23 @@ class Model(Record):
         xyz: ArrayLike | None = None,
         height: ArrayLike | None = None,
         *,
+        fields: Mapping[str, ArrayLike] | None = None,
         check_order: bool = True,
     ) -> Decision:
         """As `predict`, with each point's confidence and fused scores."""
-        return self.fusion.decide(self._points(scores, xyz, height, check_order))
+        return self.fusion.decide(self._points(scores, xyz, height, fields, check_order))
 
     def _points(
         self,
         scores: Mapping[str, ArrayLike],
         xyz: ArrayLike | None,
         height: ArrayLike | None,
+        fields: Mapping[str, ArrayLike] | None,
         check_order: bool,
     ) -> Points:
-        points = points_of(scores, self.sources, len(self.classes), xyz, height)
+        points = points_of(
+            scores, self.sources, len(self.classes), xyz, height, fields, self.fusion.fields
+        )
         if self.fusion.needs_height:
             require_metric(points, voxel=self.fusion.voxel)
         if check_order:
@@ -105,7 +128,7 @@ class Model(Record):
 
     def explain(self) -> Explanation:
         """What was fitted, and why."""
-        return self.fusion.explain(tuple(self.sources), self.classes)
+        return self.fusion.explain(tuple(self.sources), self.classes, self.partial)
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Write the model as JSON. It replaces only another model, unless told to `overwrite`."""

@@ -38,14 +38,14 @@ _LINE, _LETTER = 0.15, 0.07  # Inches.
 
 def model_maps(model: Explanation) -> list[Markup]:
     """The reliabilities and the weights, if the method has them."""
-    maps = []
+    maps, complete = [], [source for source in model.sources if source not in model.partial]
     for title, table, full, digits, rule in (
-        ("Reliability: IoU on the calibration plots", model.reliability, 100, 1, None),
+        ("Reliability: IoU on the labels", model.reliability, 100, 1, None),
         ("Weight in each class", model.weights, 1, 2, model.rule),
     ):
-        if table:
-            values = np.array([[*row.values()] for row in table.values()])
-            axes = _heat_map(model.sources, model.classes, values, values / full, digits)
+        if table and complete:
+            values = np.array([[*table[source].values()] for source in complete])
+            axes = _heat_map(complete, model.classes, values, values / full, digits)
             for x, word in enumerate((rule or {}).values()):
                 weight = "bold" if word == "hard" else "normal"
                 axes.text(x, len(values) - 0.4, word, ha="center", va="top", weight=weight)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.groups import group_names, group_numbers
 from ucrg.core.preview import Preview
 from ucrg.report import palette
 from ucrg.report.raster import Layer, Region, splat
@@ -70,8 +71,11 @@ def _layers(preview: Preview, with_sources: bool) -> list[Layer]:
         layers.append(Layer("points, by elevation", ramp((z - z.min()) / max(np.ptp(z), 1e-9))))
     if reference is not None:
         layers.append(Layer("reference", by_class(reference, palette.NEUTRAL)))
-    for name, votes in zip(preview.sources, preview.votes, strict=True) if with_sources else ():
-        layers.append(Layer(name, by_class(votes, palette.NO_PREDICTION)))
+    for name, votes, groups in zip(preview.sources, preview.votes, preview.groups, strict=True):
+        own = [*palette.source_colours(groups, preview.classes), palette.NO_PREDICTION]
+        colours = to_rgba_array(own).take(group_numbers(groups)[votes], axis=0, mode="clip")
+        shown = "\n" + " / ".join(group_names(groups, preview.classes))
+        layers += [Layer(name + shown * (name in preview.partial), colours)] * with_sources
     layers.append(Layer("fusion", by_class(preview.labels, palette.NO_PREDICTION)))
     if reference is None:
         uncertainty = (1 - preview.confidence) / (1 - 1 / len(preview.classes))
@@ -97,7 +101,7 @@ def _most_disputed(preview: Preview, view: str) -> Region:
     flat = preview.xyz[:, VIEWS[view][:2]]
     side = max(min(np.ptp(flat, axis=0).max() / 5, np.ptp(flat, axis=0).min()), 1e-3)
     cells, cell_of = np.unique((flat - flat.min(axis=0)) // (side / 2), axis=0, return_inverse=True)
-    disputes = np.bincount(cell_of.ravel(), (preview.votes != preview.labels).sum(axis=0))
+    disputes = np.bincount(cell_of.ravel(), preview.dissent)
     corner = np.clip((cells[disputes.argmax()] - 0.5) * side / 2, 0, np.ptp(flat, axis=0) - side)
     x, y = flat.min(axis=0) + corner
     return x, y, x + side, y + side
@@ -112,7 +116,7 @@ def _draw(
     axes.set(xlim=region[::2], ylim=region[1::2], xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set_color(palette.NEUTRAL)
     if titled:
-        axes.set_title(layer.title, fontsize=11, parse_math=False)
+        axes.set_title(layer.title, fontsize=9 if "\n" in layer.title else 11, parse_math=False)
 
 
 def _scale_bar(axes: Axes) -> None:

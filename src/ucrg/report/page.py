@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ucrg.core.arrays import Array
+from ucrg.core.groups import Groups, group_names, group_numbers
 from ucrg.core.preview import Preview
 from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.summary import Summary
@@ -82,6 +83,15 @@ def _for_viewer(preview: Preview) -> dict[str, Any]:
     def packed(array: Array, dtype: str = "u1") -> str:
         return base64.b64encode(array.astype(dtype).tobytes()).decode()
 
+    def source(name: str, groups: Groups, votes: Array) -> dict[str, Any]:
+        return {
+            "name": name,
+            "groups": groups,
+            "classes": group_names(groups, preview.classes),
+            "colours": palette.source_colours(groups, preview.classes),
+            "votes": packed(group_numbers(groups)[votes]),
+        }
+
     low, high = np.quantile(preview.xyz, [0.001, 0.999], axis=0)
     origin = (low + high) / 2
     return {
@@ -89,12 +99,12 @@ def _for_viewer(preview: Preview) -> dict[str, Any]:
         "points": preview.points,
         "classes": preview.classes,
         "colours": palette.colours(preview.classes),
-        "sources": preview.sources,
+        "sources": [*map(source, preview.sources, preview.groups, preview.votes)],
         "origin": origin.tolist(),
         "size": (high - low).tolist(),
         "xyz": packed(preview.xyz - origin, "<f4"),
         "fused": packed(preview.labels),
         "confidence": packed(np.rint(255 * preview.confidence)),
-        "votes": [packed(votes) for votes in preview.votes],
+        "dissent": packed(np.rint(255 * preview.dissent)),
         "reference": None if preview.reference is None else packed(preview.reference),
     }

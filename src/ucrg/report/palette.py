@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from ucrg.core.groups import Groups
+
 _MUTED = (
     *("#ddcc77", "#88ccee", "#882255", "#117733", "#332288"),
     *("#cc6677", "#44aa99", "#999933", "#aa4499"),
@@ -13,6 +15,7 @@ _CUSTOMARY = (
     "wood|stem|trunk",
     "foli|lea[fv]|crown|high|canopy",
 )
+_GREYS = ("#8d939c", "#555b66", "#b3a89c")
 FUSION, NEUTRAL, NO_PREDICTION = "#332288", "#c9ccd1", "#222222"
 RAMP = ("#f4f6fb", "#88ccee", "#3f7fbf", "#332288")
 """From low to high, steadily darker."""
@@ -28,6 +31,12 @@ def colours(names: Sequence[str]) -> list[str]:
     free += [_between(c, shade, 0.45) for shade in ("#000000", "#ffffff") for c in _MUTED]
     others = iter(free * (len(names) // len(free) + 1))
     return [chosen.get(name) or next(others) for name in names]
+
+
+def source_colours(groups: Groups, classes: Sequence[str]) -> list[str]:
+    """For each of a source's own classes. One that merges several takes none of their colours."""
+    own, greys = colours(classes), iter(_GREYS * len(groups))
+    return [own[group[0]] if len(group) == 1 else next(greys) for group in groups]
 
 
 def _between(one: str, other: str, share: float) -> str:

@@ -1,7 +1,7 @@
 """A job's records laid out as tables, for the terminal and the page."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ucrg.core.alignment import AlignedCloud
@@ -10,6 +10,7 @@ from ucrg.core.errors import listing
 from ucrg.core.metrics import Metrics
 from ucrg.core.reading import Reading
 from ucrg.core.table import Cell, Table
+from ucrg.evaluate.evaluation import PartialScore
 from ucrg.evaluate.summary import CloudResult, Outcome
 from ucrg.fusion.explanation import Explanation
 
@@ -40,27 +41,59 @@ def scores_table(sources: Mapping[str, Metrics], fusion: Metrics, method: str) -
     return score_table("IoU on the query clouds, in percent", named)
 
 
-def weights_table(model: Explanation) -> Table:
+def partial_scores_table(partial: Mapping[str, PartialScore], method: str) -> Table:
+    rows: list[tuple[Cell, ...]] = []
+    for source, own in partial.items():
+        pairs = zip(own.source.shown_iou.items(), own.fusion.shown_iou.values(), strict=True)
+        rows += [(source, name, iou, fused) for (name, iou), fused in pairs]
+        rows.append((source, "mean", own.source.miou, own.fusion.miou))
+    return Table(
+        title="Sources with other classes: IoU on their own, in percent",
+        columns=("source", "class", "alone", f"fusion ({method})"),
+        rows=rows,
+        keys=2,
+    )
+
+
+def weights_tables(model: Explanation) -> list[Table]:
     """Each weight with, in brackets, the reliability that it comes from."""
 
-    def cell(source: str, name: str) -> str:
-        reliability = f"{model.reliability[source][name]:.1f}"
-        return (
-            f"{model.weights[source][name]:.2f} ({reliability})" if model.weights else reliability
-        )
+    def cell(weight: float | None, reliability: float | None) -> str:
+        if weight is None or reliability is None:
+            return f"{reliability or 0:.1f}" if weight is None else f"{weight:.2f}"
+        return f"{weight:.2f} ({reliability:.1f})"
 
-    rows: list[tuple[Cell, ...]] = [
-        (source, *(cell(source, name) for name in model.classes), model.global_reliability[source])
-        for source in model.sources
-    ]
+    def cells(source: str) -> Iterator[Cell]:
+        weights, reliability = (
+            (model.weights or {}).get(source, {}),
+            model.reliability.get(source, {}),
+        )
+        yield from (cell(weights.get(name), reliability.get(name)) for name in model.classes)
+        yield from [model.global_reliability[source]] if model.reliability else []
+
+    title, last = "Weights", ["mIoU"] * bool(model.reliability)
+    if model.reliability:
+        title = "Weights (and IoU on the labels)" if model.weights else "IoU on the labels"
+    rows = [(source, *cells(source)) for source in model.sources if source not in model.partial]
     if model.rule:
-        rows.append(("rule", *model.rule.values(), ""))
-    title = (
-        "Weights (and IoU on the calibration plots)"
-        if model.weights
-        else "IoU on the calibration plots"
+        rows.append(("rule", *model.rule.values(), *[""] * len(last)))
+    complete = Table(title=title, columns=("source", *model.classes, *last), rows=rows, decimals=1)
+    return [table for table in (complete, partial_weights_table(model)) if table.rows]
+
+
+def partial_weights_table(model: Explanation) -> Table:
+    rows = [
+        (source, name, own.weight, own.reliability)
+        for source, classes in model.partial.items()
+        for name, own in classes.items()
+    ]
+    return Table(
+        title="Sources with other classes",
+        columns=("source", "class", "weight", "IoU on the labels"),
+        rows=rows,
+        keys=2,
+        note="Each shares its weight with the sources that tell the same classes apart.",
     )
-    return Table(title=title, columns=("source", *model.classes, "mIoU"), rows=rows, decimals=1)
 
 
 def clouds_table(outcome: Outcome, limit: int) -> Table:
@@ -74,7 +107,9 @@ def clouds_table(outcome: Outcome, limit: int) -> Table:
         "points": [cloud.points for cloud in clouds],
         "least coverage %": [_coverage(cloud) for cloud in clouds],
         "unfamiliar %": [cloud.unfamiliar and 100 * cloud.unfamiliar for cloud in clouds],
-        "best source": [s.sources[s.best_source].miou if s else None for s in scores],
+        "best source": [
+            s.sources[s.best_source].miou if s and s.best_source else None for s in scores
+        ],
         "mIoU": [s.fusion.miou if s else None for s in scores],
         "note": [_note(cloud) for cloud in clouds],
     }

@@ -8,6 +8,7 @@ from ucrg.core.errors import listing
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
 from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.summary import Summary
+from ucrg.fusion.explanation import Explanation
 from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
@@ -25,9 +26,8 @@ def run_verdict(summary: Summary) -> Verdict:
     model, findings = summary.model, []
     if scores := summary.scores:
         best, count = scores.best_source, sum(cloud.scores is not None for cloud in summary.clouds)
-        headline = _compared(
-            "The fusion scores", scores.fusion.miou, best, scores.sources[best].miou
-        )
+        rival = scores.sources[best].miou if best else None
+        headline = _compared("The fusion scores", scores.fusion.miou, best, rival)
         evidence = (
             f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled "
             f"points in {_count(count, 'query cloud')}, which played no part in fitting."
@@ -41,24 +41,19 @@ def run_verdict(summary: Summary) -> Verdict:
                 f"{scores.ece:.1f} points from accuracy on average (ECE)."
             )
     else:
+        headline, evidence = "Nothing measures how good this map is.", _no_evidence(model)
         if held := model.held_out:
-            headline = _compared(
-                "The fusion is estimated at", held.auto, held.best_source, held.source
-            )
-            evidence = (
-                f"Evidence: held-out calibration, by {held.split}. No query cloud was scored, and "
-                "scans unlike the calibration plots will do worse than this."
-            )
-        else:
-            headline = "There is no measure of how good this result is."
-            evidence = (
-                "Evidence: none. No query cloud was scored, and nothing was held out in fitting. "
-                "Label a query plot and use `ucrg run`, or use the method auto."
-            )
-        seen = [name for name, count in model.labelled_points.items() if count]
-        best_iou = {name: max(own[name] for own in model.reliability.values()) for name in seen}
-        findings.append(_weak(best_iou, "calibration IoU of the best source"))
+            subject = "Held out in turn, the calibration plots score"
+            finding = _compared(subject, held.auto, held.best_source, held.source)
+            if own := held.by_plot:
+                finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
+            findings.append(finding)
     return Verdict(headline, evidence, tuple(findings), tuple(_oddities(summary)))
+
+
+def _no_evidence(model: Explanation) -> str:
+    made = "" if model.labelled_points or not model.sources else " It was made without any label."
+    return f"Evidence: none, since no query cloud was scored.{made} Label a query plot to score it."
 
 
 def _oddities(summary: Summary) -> list[str]:
@@ -69,8 +64,8 @@ def _oddities(summary: Summary) -> list[str]:
         notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")
     if odd := [f"{name} ({cloud.unfamiliar:.0%})" for name, cloud in named if cloud.is_unfamiliar]:
         notes.append(
-            f"Unlike the calibration, by share of points: {listing(odd, 6)}. There the learnt "
-            "correction was held back in favour of the gate. A labelled plot like them would help."
+            f"Unlike the calibration, by share of points: {listing(odd, 6)}. Expect more errors "
+            "there. Labels from such a cloud would help."
         )
     notes += _source_oddities([*summary.calibration, *summary.clouds])
     if summary.scores and _repeats_the_labels(summary.scores):
@@ -89,7 +84,8 @@ def _oddities(summary: Summary) -> list[str]:
 
 
 def _repeats_the_labels(scores: Evaluation) -> bool:
-    return scores.fusion.accuracy >= 99.9 > 1 + scores.sources[scores.best_source].accuracy
+    best = max((source.accuracy for source in scores.sources.values()), default=0)
+    return scores.fusion.accuracy >= 99.9 > 1 + best
 
 
 def folder_notes(older_files: Sequence[str]) -> list[str]:
@@ -112,7 +108,7 @@ def _source_oddities(plots: Sequence[AlignedCloud]) -> Iterator[str]:
 
 def comparison_verdict(comparison: Comparison) -> Verdict:
     table = comparison.tables["methods"]
-    figures = {str(row[0]): (float(row[-2] or 0), row[-1]) for row in table.rows}
+    figures = {str(row[0]): (float(row[-2]), row[-1]) for row in table.rows if row[-2] is not None}
     leader, episodes = leading_method(comparison), len(comparison.episodes)
     studies = list(dict.fromkeys(episode.study for episode in comparison.episodes))
     average, negative = figures[leader]
@@ -126,9 +122,12 @@ def comparison_verdict(comparison: Comparison) -> Verdict:
     unreferenced = unreferenced_classes(comparison.episodes)
     suspicions = (w for episode in comparison.episodes for w in episode.models[leader].warnings)
     return Verdict(
-        _compared(f"{leader} leads with", average, "picked with hindsight", figures[ORACLE][0]),
+        _compared(
+            f"{leader} leads with", average, "picked with hindsight", figures.get(ORACLE, [None])[0]
+        ),
         f"Evidence: query labels, in {_count(episodes, 'episode')} of {listing(studies)}.",
-        (f"It fell below the best single source in {negative} of them.", _weak(ious, "IoU"))
+        (f"It fell below the best single source in {negative} of them.",) * (negative is not None)
+        + (_weak(ious, "IoU"),)
         + (f"Left out for lack of reference points: {unreferenced}.",) * bool(unreferenced),
         (
             *dict.fromkeys(suspicions),
@@ -145,7 +144,9 @@ def leading_method(comparison: Comparison) -> str:
     return str(max(rows, key=lambda row: float(row[-2] or 0))[0])
 
 
-def _compared(subject: str, miou: float, source: str, rival: float) -> str:
+def _compared(subject: str, miou: float, source: str | None, rival: float | None) -> str:
+    if rival is None:
+        return f"{subject} {miou:.1f} mIoU."
     gain = round(miou, 1) - round(rival, 1)  # As the reader will work it out.
     how = (
         "level with" if abs(gain) < _SAME else f"{abs(gain):.1f} {'above' if gain > 0 else 'below'}"

@@ -1,16 +1,17 @@
 """The `height` and `geometry` sources: boosted trees on shape at several scales.
 
-One voxel per voxel is classified. A point then takes half of its probabilities from its own voxel,
+One point per voxel is classified. A point then takes half of its probabilities from its own voxel,
 and half from the voxels around it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
+from ucrg.core.arrays import Array, has_position, in_blocks
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import map_threads
 from ucrg.core.labelled import LabelledPoints
@@ -27,14 +28,14 @@ from ucrg.geometry.features import (
 from ucrg.geometry.pyramid import Pyramid
 from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.voxels import spatial_order
-from ucrg.learn.examples import draw
+from ucrg.learn.examples import Copy, draw_examples
 from ucrg.learn.perceptron import softmax
 from ucrg.learn.trees import Trees, train_trees
 from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample
 
 _LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
-_DENSITIES = {1.0: 90_000, 0.3: 30_000, 0.1: 10_000}  # Share of points kept: examples drawn.
+_COPIES = Copy(90_000), Copy(30_000, density=0.3), Copy(10_000, density=0.1)
 _ROUNDS, _BLOCK = 120, 8000
 _CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The weight of each neighbourhood.
 
@@ -93,35 +94,17 @@ def train_boosted(
     positions = [cloud.points.coordinates for cloud in clouds]
     voxel = spacing_of(positions)
     levels = usable_levels(positions, voxel, _LEVELS)
-    everyone = np.concatenate([cloud.labels for cloud in clouds])
-    starts = np.cumsum([0, *map(len, positions)])
 
-    features, labels = [], []
-    for density, limit in _DENSITIES.items():
-        kept = rng.random(len(everyone)) < density
-        drawn, _ = draw(np.where(kept, everyone, NO_CLASS), limit, rng)
-        for cloud, start, stop in zip(clouds, starts, starts[1:], strict=False):
-            points = cloud.points.take(np.flatnonzero(kept[start:stop]))
-            thinned = Subsample([points], voxel, len(recipe.fields))
-            shapes = _shapes(thinned, levels)
-            rows = drawn[(drawn >= start) & (drawn < stop)] - start
-            voxels = thinned.points.take(thinned.voxel_of(cloud.points.coordinates[rows]))
-            features.append(_features(voxels, shapes, levels, recipe.uses_height))
-            labels.append(cloud.labels[rows])
+    def describe(points: Points, rows: Array) -> Array:
+        thinned = Subsample([points], voxel, len(recipe.fields))
+        voxels = thinned.points.take(thinned.voxel_of(points.coordinates[rows]))
+        return _features(voxels, _shapes(thinned, levels), levels, recipe.uses_height)
 
-    y, rounds = np.concatenate(labels), recipe.steps or _ROUNDS
-    sizes = np.bincount(everyone, minlength=NO_CLASS)[:k]
-    weights = (class_weights * np.sqrt(sizes) / np.maximum(np.bincount(y, minlength=k), 1))[y]
-    trees = train_trees(
-        np.hstack(features),
-        y,
-        k,
-        rounds=rounds,
-        leaves=32,
-        rate=min(12 / rounds, 0.4),
-        weights=weights / weights.mean(),
-        seed=recipe.seed,
-    )
+    examples, _ = draw_examples(clouds, _COPIES, describe, rng)
+    weights, rounds = examples.weights * class_weights[examples.labels], recipe.steps or _ROUNDS
+    examples = replace(examples, weights=weights / weights.mean())
+    rate = min(12 / rounds, 0.4)
+    trees = train_trees(examples, k, rounds=rounds, leaves=32, rate=rate, seed=recipe.seed)
     return Boosted(
         voxel=voxel,
         levels=levels,

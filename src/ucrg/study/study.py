@@ -41,8 +41,6 @@ class Study:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        if not self.file.sources:
-            raise self.fault('it has no source. Add a [sources.NAME] table with path = "...".')
         return tuple(self.file.sources)
 
     @property
@@ -54,6 +52,10 @@ class Study:
 
     def clouds(self, role: str, required: bool = True) -> list[CloudInput]:
         return [self.cloud(path) for path in self.paths(role, required)]
+
+    def lists(self, role: str) -> bool:
+        """Whether it names any cloud for a role, even one that is missing."""
+        return bool(getattr(self.file.clouds, role) or self._paths[role])
 
     def cloud(self, path: Path) -> CloudInput:
         """Any cloud, to be read as this study says."""

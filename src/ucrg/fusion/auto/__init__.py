@@ -1,1 +1,1 @@
-"""`auto`: the gate, smoothed over neighbourhoods and corrected where that is safe."""
+"""`auto`: the sources' smoothed scores, averaged with models that learn from the labels."""

@@ -1,251 +1,261 @@
 """The fitted `auto`, and how it decides."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
-from typing import Literal, Self
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
 from ucrg.core.decision import Decision
+from ucrg.core.errors import listing
+from ucrg.core.groups import Groups, are_valid
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
-from ucrg.core.record import Floats, Record, expect_shape
+from ucrg.core.record import Floats, expect_shape
 from ucrg.core.rule import Decider
-from ucrg.fusion.auto.context import LEVELS, Context, Scales, describe, feature_count
-from ucrg.fusion.auto.correction import (
-    Corrected,
-    Correction,
-    RegionalUncertainty,
-    blended,
-    is_unfamiliar,
-    with_crowding,
-)
 from ucrg.fusion.explanation import Account, HeldOut
 from ucrg.fusion.fuser import Fuser
-from ucrg.fusion.gate import Gate
-from ucrg.fusion.reliability import Reliability
-from ucrg.fusion.setting import GateSetting
-from ucrg.geometry.cells import cell_keys
+from ucrg.fusion.partial import ByDistinction, PlainFuser
 from ucrg.geometry.features import NEIGHBOURHOODS
-from ucrg.geometry.pyramid import Pyramid
-from ucrg.geometry.voxels import VoxelMeans, VoxelSums, spatial_order
+from ucrg.geometry.voxels import spatial_order
+from ucrg.learn.agreement import RegionalAgreement, difference_and_change, is_probed
+from ucrg.learn.ensemble import Ensemble
+from ucrg.learn.familiarity import Familiarity
+from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
 _BLOCK, _BATCH = 8000, 1 << 20
-_HELD_OUT = {"plots": "whole plots", "blocks": "spatial blocks", "points": "runs of points"}
-_PROBED = 8  # Uncertainty is measured in one voxel of this many.
-
-
-class Evidence(Record):
-    """mIoU from 0 to 1 of each stage, on calibration points that the learners did not see."""
-
-    held_out: Literal["plots", "blocks", "points"]
-    points: int
-    best_source: int
-    source: float
-    tuned: float
-    smoothed: float
-    corrected: float
 
 
 class Auto(Fuser):
-    """scores = base + share × trust × (corrected − base), where base is the smoothed gate."""
+    """The sources are fused and smoothed. Each learner in turn takes the scores so far as a prior.
 
-    reliability: Reliability
+    Attributes:
+        groups: Each source's own classes.
+        base: What fuses the sources; None without any.
+        scales: None if it was fitted without coordinates.
+        smoothing: The weights of a point's own scores and of its neighbourhoods'.
+        from_plots, from_answers: What was learnt from each kind of label, if there was any.
+        sharpness: The power to which the scores are raised, so that confidence is near accuracy.
+        familiar: What the calibration plots look like, and the clouds with answers.
+    """
+
     kind: Literal["auto"] = "auto"
-    settings: tuple[GateSetting, ...] = Field(min_length=1)
-    """The gates whose scores are averaged."""
-    scales: Scales | None = None
-    """None if it was fitted without coordinates."""
-    smoothing: Floats = np.ones(1)
-    """The weights of a point's own scores and of its neighbourhoods'."""
-    correction: Correction | None = None
-    share: float = Field(0.0, ge=0, le=1)
-    usual_noise: float = 0.0
+    class_count: int = Field(ge=2, lt=NO_CLASS)
+    groups: tuple[Groups, ...]
+    base: Annotated[PlainFuser | ByDistinction, Field(discriminator="kind")] | None
+    scales: Scales | None
+    smoothing: Floats
+    from_plots: Ensemble | None = None
+    from_answers: Ensemble | None = None
     sharpness: float = Field(1.0, gt=0)
-    """The power of the scores at which confidence matched held-out accuracy."""
-    evidence: Evidence | None = None
+    familiar: tuple[Familiarity, ...] = ()
+    held_out: HeldOut | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        m, k = self.reliability.by_class.shape
+        k, count = self.class_count, self.feature_count
         expect_shape("smoothing", self.smoothing, 1 + len(NEIGHBOURHOODS) * bool(self.scales))
-        if self.correction and self.correction.trees.shape != (feature_count(m, k, self.scales), k):
-            raise ValueError("the correction is for other sources or classes")
+        if (self.base.shape if self.base else (0, k)) != self.shape:
+            raise ValueError("the base is for other sources or classes")
+        if not all(are_valid(own, k) for own in self.groups):
+            raise ValueError("expected groups of the classes for each source")
+        if not all(learner.fits(count, k) for learner in self.learners):
+            raise ValueError("a learner is for other features or classes")
+        if not all(np.isin(own.rows, range(count)).all() for own in self.familiar):
+            raise ValueError("familiarity is for other features")
         return self
-
-    @cached_property
-    def gates(self) -> list[Gate]:
-        return [Gate(reliability=self.reliability, setting=setting) for setting in self.settings]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.reliability.by_class.shape
+        return len(self.groups), self.class_count
 
-    def explain(self, sources: Sequence[str]) -> Account:
-        weights = np.mean([gate.weights for gate in self.gates], axis=0)
-        hard, held_out = (
-            np.all([gate.hard for gate in self.gates], axis=0),
-            _held_out(self, sources),
-        )
-        reasons = _auto_reasons(self, held_out)
-        return Account(self.reliability, weights, self.settings[0], hard, held_out, reasons)
+    @property
+    def learners(self) -> list[Ensemble]:
+        return [*filter(None, (self.from_plots, self.from_answers))]
+
+    @property
+    def geometry(self) -> slice:
+        """The rows of the features that are no scores, and that learners may read."""
+        first = score_count(self.groups, self.class_count, self.scales)
+        return slice(first, first + (self.scales.geometry_count if self.scales else 0))
+
+    @property
+    def feature_count(self) -> int:
+        return self.geometry.stop + bool(self.scales and self.scales.texture)
 
     @property
     def reach(self) -> float:
         if self.scales is None:
             return 0.0
-        voxel = self.scales.voxel
-        return (
-            Pyramid.reach(voxel, LEVELS)
-            + bool(self.correction) * RegionalUncertainty.reach(voxel)
-            + voxel
+        return self.scales.reach + self._needs_agreement * RegionalAgreement.reach(
+            self.scales.voxel
         )
+
+    @property
+    def _needs_agreement(self) -> bool:
+        return bool(self.from_plots and self.from_plots.needs_agreement)
 
     @property
     def voxel(self) -> float | None:
         return self.scales.voxel if self.scales else None
 
-    def gated(self, points: Points) -> Array:
-        """(N, K) the gates' mean scores."""
-        first, *others = (gate.decide(points).scores for gate in self.gates)
-        return sum(others, first) / np.float32(len(self.gates))
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.scales.fields if self.scales else ()
+
+    def explain(self, sources: Sequence[str]) -> Account:
+        account = self.base.explain(sources) if self.base else Account()
+        return replace(account, held_out=self.held_out, reasons=_reasons(self))
 
     def decide(self, points: Points) -> Decision:
         return self.prepare([points])(points)
 
-    def prepare(self, batches: Iterable[Points]) -> Decider:
+    def prepare(self, context: Iterable[Points]) -> Decider:
+        if not (self.scales and self.from_plots and self._needs_agreement):
+            return partial(self._decide, self.context(context), None)
+        probed: list[Points] = []
+
+        def probing(piece: Points) -> Points:
+            probed.append(
+                (piece := piece.located()).take(np.flatnonzero(is_probed(piece.coordinates)))
+            )
+            return piece
+
+        around, measured = self.context(map(probing, context)), [np.empty((2, 0))]
+        for block in (probes := Points.join(probed)).batches(_BLOCK):
+            prior = self.prior(features := self.features(block, around))
+            each = self.from_plots.member_scores(features, prior)
+            measured.append(difference_and_change(each, prior))
+        regional = RegionalAgreement(probes.coordinates, np.hstack(measured), self.scales.voxel)
+        return partial(self._decide, around, regional)
+
+    def context(self, pieces: Iterable[Points]) -> Context | None:
         if self.scales is None:
-            return partial(self._decide, None, None)
-        everywhere, probed = self._sites(batches, self.scales.voxel)
-        pyramid = Pyramid(everywhere, LEVELS)
-        if self.correction is None:
-            return partial(self._decide, pyramid, None)
-        by_region = self._uncertainty_by_region(probed, pyramid, self.scales, self.correction)
-        return partial(self._decide, pyramid, by_region)
+            return None
+        batches = (batch.located() for piece in pieces for batch in piece.batches(_BATCH))
+        return Context(self.scales, self.class_count, ((b, self.fused(b)) for b in batches))
 
-    def _sites(self, batches: Iterable[Points], voxel: float) -> tuple[VoxelMeans, VoxelMeans]:
-        """The gate's scores in every voxel; and in those probed, the sources' and the height."""
-        m, k = self.reliability.by_class.shape
-        everywhere, probed = VoxelSums(voxel, k), VoxelSums(voxel, m * k + 1)
-        for points in (batch.located() for whole in batches for batch in whole.batches(_BATCH)):
-            xyz, height = points.coordinates, points.height
-            assert height is not None
-            everywhere.add(xyz, self.gated(points))
-            if self.correction:
-                rows = np.flatnonzero(_is_probed(cell_keys(xyz, voxel)))
-                q = points.take(rows).probabilities().reshape(len(rows), m * k)
-                heights = np.nan_to_num(height[rows], posinf=0, neginf=0)
-                probed.add(xyz[rows], np.column_stack([q, heights]))
-        return everywhere.means(), probed.means()
+    def fused(self, points: Points) -> Array:
+        """(N, K) the sources' scores, before any smoothing. Without sources, all are equal."""
+        if self.base:
+            return self.base.decide(points).scores
+        return np.full((len(points), self.class_count), 1 / self.class_count, np.float32)
 
-    def _uncertainty_by_region(
-        self, probed: VoxelMeans, pyramid: Pyramid, scales: Scales, correction: Correction
-    ) -> RegionalUncertainty:
-        def uncertainty(block: Points) -> Array:
-            context = describe(block, self.gated(block), scales, pyramid)
-            base = context.smoothed(self.smoothing)
-            return correction.corrected(context.features, base, distance=True).uncertainty
+    def features(self, points: Points, context: Context | None) -> Array:
+        """(F, N) as `learn.features` lists them, for points that have a position."""
+        return self._describe(points, self.fused(points), context, whole=True)
 
-        m = len(self.reliability.by_class)
-        scores = tuple(np.hsplit(probed.values[:, :-1], m))
-        probes = Points(tuple(map(str, range(m))), scores, probed.xyz, probed.values[:, -1])
-        by_region = np.concatenate(
-            [np.empty((0, 3)), *map_threads(uncertainty, probes.batches(_BLOCK))]
+    def prior(self, features: Array) -> Array:
+        """(K, N) the smoothed sources."""
+        k, end = self.class_count, self.geometry.start
+        means = np.exp(features[end - k * len(self.smoothing) : end]) - SCORE_FLOOR
+        weighted = zip(
+            self.smoothing.astype(np.float32), np.split(means, len(self.smoothing)), strict=True
         )
-        by_region = with_crowding(by_region, probed.counts / scales.crowded)
-        return RegionalUncertainty(probed.xyz, by_region, scales.voxel)
+        return np.maximum(sum(weight * mean for weight, mean in weighted), 0)
 
-    def _blended(
-        self, context: Context, xyz: Array | None, by_region: RegionalUncertainty | None
-    ) -> tuple[Array, Array]:
-        """(K, N) scores before sharpening, and (N,) whether each point is unfamiliar."""
-        base = context.smoothed(self.smoothing)
-        if self.correction is None:
-            return base, np.zeros(base.shape[1], bool)
-        corrected = self.correction.corrected(context.features, base, distance=by_region is None)
-        uncertainty, regional = corrected.uncertainty, by_region is not None
-        if by_region is not None and xyz is not None:
-            uncertainty = by_region.around(xyz, uncertainty)
-        scores = blended(
-            context.means[0], base, Corrected(corrected.scores, uncertainty), self.share, regional
-        )
-        return scores, is_unfamiliar(uncertainty, regional, self.usual_noise)
+    def before_answers(self, features: Array, agreement: Array | None = None) -> Array:
+        """(K, N) what the sources and the plots suggest."""
+        prior = self.prior(features)
+        return self.from_plots.scores(features, prior, agreement) if self.from_plots else prior
+
+    def scores(self, features: Array, agreement: Array | None = None) -> Array:
+        """(K, N) whose columns sum to 1."""
+        scores = self.before_answers(features, agreement)
+        if self.from_answers:
+            scores = self.from_answers.scores(features, scores)
+        if not self.base and self.learners:  # Nothing suggests a class that had no label.
+            scores *= np.any([learner.seen for learner in self.learners], axis=0)[:, None]
+        return self._sharpened(scores)
+
+    def familiarity_with(self, features: Array) -> Familiarity:
+        """From the `features` of a sample of the labelled clouds."""
+        rows = np.arange(self.geometry.start)[-64:]
+        if self.scales:
+            k, first = self.class_count, self.geometry.start
+            rows = np.r_[first - k : first, first + self.scales.broad_rows]
+        return Familiarity.of(features, rows)
+
+    def _sharpened(self, scores: Array) -> Array:
+        raised = (np.maximum(scores, 0) + np.float32(1e-6)) ** np.float32(self.sharpness)
+        return raised / raised.sum(axis=0)
+
+    def _describe(
+        self, points: Points, fused: Array, context: Context | None, whole: bool
+    ) -> Array:
+        k, end = self.class_count, self.geometry.start
+        features = np.empty((self.feature_count if whole else end, len(points)), np.float32)
+        means = features[end - k * len(self.smoothing) : end].reshape(-1, k, len(points))
+        if self.base:
+            own_scores(points, self.groups, fused, features)
+        means[0] = fused.T
+        if context:
+            context.describe(points, means[1:], features[end:] if whole else None)
+        features[:end] += SCORE_FLOOR
+        np.log(features[:end], out=features[:end])
+        return features
 
     def _decide(
-        self, pyramid: Pyramid | None, by_region: RegionalUncertainty | None, points: Points
+        self, context: Context | None, regional: RegionalAgreement | None, points: Points
     ) -> Decision:
-        n, k = len(points), points.class_count
+        n, whole = len(points), bool(self.learners or self.familiar)
         labels, unfamiliar = np.empty(n, np.uint8), np.zeros(n, bool)
-        confidence, shares = np.empty(n, np.float32), np.empty((n, k), np.float32)
+        confidence, shares = np.empty(n, np.float32), np.empty((n, self.class_count), np.float32)
 
-        def decide(rows: Array, in_context: bool) -> None:
+        def decide(rows: Array, in_context: bool = True) -> None:
             block = points.take(rows)
-            gated = self.gated(block)
-            scores, has_vote = gated.T, np.einsum("nk->n", gated) > 0
+            fused = self.fused(block)
+            has_vote = np.einsum("nk->n", fused) > 0
             if in_context:
-                context = describe(block, gated, self.scales, pyramid)
-                scores, unfamiliar[rows] = self._blended(context, block.xyz, by_region)
-            sharp = sharpened(scores, self.sharpness) * has_vote
+                features = self._describe(block, fused, context, whole)
+                scores = self.scores(
+                    features, regional.around(block.coordinates) if regional else None
+                )
+                scores *= has_vote
+                unfamiliar[rows] = np.all([f.is_unfamiliar(features) for f in self.familiar], 0)
+            else:
+                has_vote &= self.base is not None
+                scores = self._sharpened(fused.T) * has_vote
             labels[rows] = np.where(has_vote, scores.argmax(axis=0), NO_CLASS)
-            confidence[rows], shares[rows] = sharp.max(axis=0), sharp.T
+            confidence[rows], shares[rows] = scores.max(axis=0), scores.T
 
         order = np.arange(n)
-        if self.scales and points.xyz is not None:
-            order, placed = spatial_order(points.xyz, self.scales.voxel), has_position(points.xyz)
+        if self.scales:
+            xyz = points.coordinates
+            order, placed = spatial_order(xyz, self.scales.voxel), has_position(xyz)
             if not placed.all():
                 decide(np.flatnonzero(~placed), in_context=False)
                 order = order[placed[order]]
-        map_threads(partial(decide, in_context=True), in_blocks(order, _BLOCK))
-        return Decision(labels, confidence, shares, unfamiliar)
+        map_threads(decide, in_blocks(order, _BLOCK))
+        return Decision(labels, confidence, shares, unfamiliar if self.familiar else None)
 
 
-def sharpened(scores: Array, power: float) -> Array:
-    """(K, N) `scores` raised to `power`, and scaled to sum to 1."""
-    raised = (np.maximum(scores, 0) + np.float32(1e-6)) ** np.float32(power)
-    return raised / raised.sum(axis=0)
-
-
-def _is_probed(keys: Array) -> Array:
-    """A fixed scatter of voxels, the same however a cloud is cut into chunks or tiles."""
-    mixed = keys[:, 0] * 73_856_093 + keys[:, 1] * 19_349_663 + keys[:, 2] * 83_492_791
-    return (mixed * 0x2545F4914F6CDD1D >> 40) & (_PROBED - 1) == 0
-
-
-def _held_out(auto: Auto, sources: Sequence[str]) -> HeldOut | None:
-    if (evidence := auto.evidence) is None:
-        return None
-    return HeldOut(
-        split=_HELD_OUT[evidence.held_out],
-        best_source=sources[evidence.best_source % len(sources)],
-        source=100 * evidence.source,
-        tuned=100 * evidence.tuned,
-        smoothed=100 * evidence.smoothed,
-        auto=100 * evidence.corrected,
-    )
-
-
-def _auto_reasons(auto: Auto, held_out: HeldOut | None) -> list[str]:
-    soft = ", averaged with a soft one," if len(auto.settings) > 1 else ""
-    reasons = [f"The tuned gate ({auto.settings[0]}){soft} weighs the sources."]
-    if auto.scales:
-        reasons.append(
-            f"{1 - auto.smoothing[0]:.0%} of a point's score comes from its neighbours, summed in "
-            f"voxels of {auto.scales.voxel:g} m and up."
+def _reasons(auto: Auto) -> list[str]:
+    reasons, scales = [], auto.scales
+    inputs = ["the sources' scores"] * bool(auto.base)
+    if scales:
+        inputs += ["height", "shape", *scales.attributes]
+    if auto.base:
+        smoothed = (
+            f", and {1 - auto.smoothing[0]:.0%} of a point's score comes from its neighbours, in "
+            f"voxels of {scales.voxel:g} m and up"
+            if scales
+            else ""
         )
-    if held_out is None:
-        return [*reasons, "There are too few labels to learn a correction, or to hold any out."]
-    gain = f"{held_out.smoothed:.1f} to {held_out.auto:.1f}"
-    inputs = "scores, height and shape" if auto.scales else "the scores alone (no coordinates)"
-    reasons.append(
-        f"A correction learnt from {inputs} gets up to {auto.share:.0%} of the say, since it "
-        f"raised held-out mIoU from {gain}."
-        if auto.correction
-        else f"A correction learnt from {inputs} did not help on held-out points, so it is off."
-    )
-    reasons.append(
-        f"Held out by {held_out.split}: {held_out.auto:.1f} mIoU, against {held_out.source:.1f} "
-        f"for the best source ({held_out.best_source}) and {held_out.tuned:.1f} for the tuned gate."
-    )
+        reasons.append(f"The sources' scores are averaged{smoothed}.")
+    for learner, labels in ((auto.from_plots, "plots"), (auto.from_answers, "answers")):
+        if learner:
+            weight = sum(member.weight for member in learner.members)
+            reasons.append(
+                f"Models that learnt from the {labels} make up {weight:.0%} of the result. They "
+                f"read {listing(inputs)}."
+            )
+    if held := auto.held_out:
+        before = f", against {held.smoothed:.1f} without the models" if held.smoothed else ""
+        reasons.append(f"On plots held out in turn, mIoU was {held.auto:.1f}{before}.")
+    if not auto.learners:
+        reasons.append("Nothing was learnt from labels.")
     return reasons

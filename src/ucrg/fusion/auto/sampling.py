@@ -1,28 +1,26 @@
-"""Which calibration points `auto` learns from, and which it holds out."""
-
-from typing import Literal
+"""Which calibration points `auto` learns from."""
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array, every_nth, in_blocks
+from ucrg.core.arrays import NO_CLASS, every_nth, in_blocks
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.labels import Labels
-from ucrg.geometry.blocks import choose_blocks
-from ucrg.geometry.regions import SAMPLED, Regions
+from ucrg.geometry.blocks import FEW_LABELS, choose_blocks
+from ucrg.geometry.regions import SAMPLED
+from ucrg.geometry.spacing import evened
 
-FOLDS = 3
-_BLOCKS, _MAX_POINTS = 18, 2_000_000
+_MAX_POINTS = 2_000_000
 
 
 def max_calibration_points(sources: int, classes: int) -> int:
     """How many calibration points `auto` keeps. More would cost time and teach it little."""
-    return min(_MAX_POINTS, 64_000_000 // (sources * classes))
+    return min(_MAX_POINTS, 64_000_000 // max(sources * classes, 1))
 
 
 def bounded(calibration: LabelledPoints) -> LabelledPoints:
     """About `max_calibration_points` at most, shared among the plots by their sizes."""
     points = calibration.points
-    share = max_calibration_points(len(points.sources), points.class_count) / len(points)
+    share = max_calibration_points(len(points.sources), calibration.class_count) / len(points)
     if share > 0.8:
         return calibration
     if points.xyz is None:
@@ -37,17 +35,9 @@ def bounded(calibration: LabelledPoints) -> LabelledPoints:
     return calibration.take(np.concatenate(kept))
 
 
-def folds(calibration: LabelledPoints) -> tuple[Array, Literal["plots", "blocks", "points"]]:
-    """(N,) each point's fold. Neighbours share one, since a model that saw one knows the other."""
-    labelled = calibration.labels != NO_CLASS
-    sizes = np.bincount(calibration.plots[labelled], minlength=calibration.plot_count)
-    if sizes.max() < 0.8 * sizes.sum():
-        fold_of, loads = np.zeros(len(sizes), np.int32), np.zeros(FOLDS)
-        for plot in np.argsort(-sizes, kind="stable"):
-            fold_of[plot] = loads.argmin()
-            loads[fold_of[plot]] += sizes[plot]
-        return fold_of[calibration.plots], "plots"
-    if (xyz := calibration.points.xyz) is None:
-        return np.arange(len(labelled)) * _BLOCKS // len(labelled) % FOLDS, "points"
-    some = every_nth(xyz[labelled], SAMPLED)
-    return Regions(some, len(some) / _BLOCKS).of(xyz) % FOLDS, "blocks"
+def evened_labels(plot: LabelledPoints, voxel: float) -> LabelledPoints:
+    """With fewer labels in dense patches, whose points would outvote the rest of a plot."""
+    if np.count_nonzero(plot.labels != NO_CLASS) <= FEW_LABELS:
+        return plot
+    kept = evened(plot.points.coordinates, voxel)
+    return plot.keeping(kept) if (plot.labels[kept] != NO_CLASS).any() else plot

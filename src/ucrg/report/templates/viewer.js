@@ -28,11 +28,16 @@
   const camera = { yaw: 0, pitch: 0, zoom: 1, target: [0, 0, 0] };
 
   // Each colouring gives a point's colour, and the class by which the toggles hide it.
-  function colouringsOf({ fused, reference, votes, confidence, sources, colours }) {
+  function colouringsOf({ fused, reference, dissent, confidence, sources, colours }) {
     const palette = colours.map(rgb);
     const [neutral, none] = [rgb(data.neutral), rgb(data.none)];
     const byClass = (name, classes, missing, key) => ({ name, classes, key, colour: (i) => palette[classes[i]] ?? missing });
-    const dissent = (i) => votes.filter((own) => own[i] !== fused[i] && own[i] !== NO_CLASS).length / votes.length;
+    const bySource = ({ name, groups, classes, colours, votes }) => {
+      const own = colours.map(rgb);
+      const key = groups.length < palette.length ? classes.flatMap((label, g) => [swatch(colours[g]), `${label} `]) : [];
+      if (votes.includes(NO_CLASS)) key.push("Black points have no prediction.");
+      return { name: `Source: ${name}`, classes: votes.map((g) => (groups[g]?.length === 1 ? groups[g][0] : NO_CLASS)), key, colour: (i) => own[votes[i]] ?? none };
+    };
     const isWrong = (i) => reference[i] !== NO_CLASS && reference[i] !== fused[i];
     const scored = reference ? [
       byClass("Reference", reference, neutral, ["Grey points have no label."]),
@@ -42,8 +47,8 @@
       byClass("Fused class", fused, none, []),
       ...scored,
       { name: "Confidence", classes: fused, key: rampKey("sure", "unsure"), colour: (i) => ramp[Math.min(255, Math.round((255 - confidence[i]) / (1 - 1 / colours.length)))] },
-      { name: "Disagreement", classes: fused, key: rampKey("no source differs", "all do"), colour: (i) => ramp[Math.round(255 * dissent(i))] },
-      ...sources.map((name, s) => byClass(`Source: ${name}`, votes[s], none, votes[s].includes(NO_CLASS) ? ["Black points have no prediction."] : [])),
+      ...(sources.length ? [{ name: "Disagreement", classes: fused, key: rampKey("no source differs", "all do"), colour: (i) => ramp[dissent[i]] }] : []),
+      ...sources.map(bySource),
     ];
   }
 
@@ -182,7 +187,8 @@
       xyz: new Float32Array(bytes(packed.xyz).buffer),
       fused: bytes(packed.fused),
       confidence: bytes(packed.confidence),
-      votes: packed.votes.map(bytes),
+      dissent: bytes(packed.dissent),
+      sources: packed.sources.map((source) => ({ ...source, votes: bytes(source.votes) })),
       reference: packed.reference && bytes(packed.reference),
     };
     colourings = colouringsOf(cloud);
