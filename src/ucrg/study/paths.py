@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ucrg.core.errors import UcrgError
-from ucrg.io.formats import CLOUD_SUFFIXES, TEXT
+from ucrg.io.formats import CLOUD_SUFFIXES, SOURCE_SUFFIXES, TEXT
+from ucrg.io.labels import PAGE_FILE
 from ucrg.io.paths import AnyPath, distinct
 
 
@@ -44,6 +45,20 @@ def expand(base: Path, written: str) -> list[Path]:
     if path.exists() or not glob.has_magic(written):
         return [path]
     return [p for p in files_matching(base, written) if p.suffix.lower() in CLOUD_SUFFIXES]
+
+
+def label_files_in(base: Path, written: str) -> list[Path]:
+    """The label files that a name, a folder or a glob stands for, with round2 before round10."""
+    path = resolve(base, written)
+    if not path.is_dir() and (path.exists() or not glob.has_magic(written)):
+        return [path]
+
+    def order(file: Path) -> tuple[bool, list[int | str]]:
+        pieces = re.split(r"(\d+)", file.with_suffix("").as_posix().casefold())
+        return file.name == PAGE_FILE, [int(p) if p.isdecimal() else p for p in pieces]
+
+    files = (p for p in files_matching(base, written) if not p.name.startswith("~$"))
+    return sorted((p for p in files if p.suffix.lower() in SOURCE_SUFFIXES), key=order)
 
 
 def clouds_named(names: Iterable[AnyPath]) -> list[Path]:

@@ -43,6 +43,7 @@ DATA_SETS: dict[str, dict[str, Any]] = {
 class CloudsTable(Record):
     calibration: Paths = ()
     query: Paths = ()
+    labels: Paths = ()
     training: Paths = ()
     split: str | None = None
     preset: str | None = None

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ucrg.align.answers import Answers, KnownPoints, match_answers
 from ucrg.align.inputs import CloudInput, LabelField, SourceInput
 from ucrg.core.errors import UcrgError, suggestion
 from ucrg.core.legend import Legend
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.formats import CLOUD_SUFFIXES
+from ucrg.io.labels import LabelFile, read_label_file
 from ucrg.io.paths import AnyPath, Identity, distinct, identity, nearest_name
-from ucrg.study.paths import expand, filled, read_split, resolve
+from ucrg.study.paths import expand, filled, label_files_in, read_split, resolve
 from ucrg.study.schema import StudyFile
 
 
@@ -52,6 +54,46 @@ class Study:
 
     def clouds(self, role: str, required: bool = True) -> list[CloudInput]:
         return [self.cloud(path) for path in self.paths(role, required)]
+
+    def label_files(self) -> list[Path]:
+        """In the order in which they count: a later answer replaces an earlier one."""
+        for path in (found := self._label_paths()):
+            if not path.exists():
+                raise self.fault(
+                    f"'{path}' in clouds.labels is missing: there is no such file or folder. "
+                    f"{nearest_name(path)} A folder for labels may be empty, but must exist."
+                )
+        return found
+
+    def _label_paths(self) -> list[Path]:
+        base, listed = self.path.parent, self.file.clouds.labels
+        return distinct(path for written in listed for path in label_files_in(base, written))
+
+    def answer_clouds(self) -> list[CloudInput]:
+        """The clouds whose points the label files answer."""
+        return self.clouds("query")
+
+    def read_labels(self, path: Path) -> LabelFile:
+        """One of its `label_files`."""
+        file = read_label_file(path, self.legend, self.file.clouds.label_field)
+        if "check" in file.columns:
+            raise UcrgError(
+                f"{path}: it is a check sample from `ucrg sample` (it has the column 'check'), and "
+                "a map that learnt from it could no longer be assessed by it. Move it out of "
+                "clouds.labels."
+            )
+        return file
+
+    def read_answers(self, known: KnownPoints | None = None) -> Answers:
+        """Read the label files as they are now, and find each label's point."""
+        files = [self.read_labels(path) for path in self.label_files()]
+        clouds = self.answer_clouds() if files else []
+        return match_answers(files, clouds, known, self.file.clouds.tiled)
+
+    @cached_property
+    def answers(self) -> Answers:
+        """Read and matched once, for all the steps of a job."""
+        return self.read_answers()
 
     def lists(self, role: str) -> bool:
         """Whether it names any cloud for a role, even one that is missing."""
@@ -130,6 +172,7 @@ class Study:
         if self.file.clouds.split:
             yield resolve(self.path.parent, self.file.clouds.split)
         yield from self._paths["training"]
+        yield from self._label_paths()
         for path in (*self._paths["calibration"], *self._paths["query"]):
             yield from self.cloud(path).files()
         for table in self.file.sources.values():

@@ -13,6 +13,8 @@ EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
 MISSING = [w for w in ConvertOptions().null_values if w.lower() not in ("", "nan", "-nan")]
 """What R, spreadsheets, databases and old C libraries write for a missing number."""
 
+SEPARATORS = ",;\t| "
+
 _NUMBER = {
     decimal: re.compile(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)")
     for decimal, digits in {".": r"\d+\.|\d*\.?\d+", ",": r"\d*,?\d+"}.items()
@@ -28,7 +30,7 @@ class Dialect:
     newline: bytes = b"\n"
 
     @staticmethod
-    def of(rows: Sequence[str], newline: bytes) -> "Dialect":
+    def of(rows: Sequence[str], newline: bytes, separators: str = SEPARATORS) -> "Dialect":
         """The dialect under which `rows` are most nearly all numbers."""
 
         def merit(dialect: Dialect) -> tuple[float, int]:
@@ -36,7 +38,7 @@ class Dialect:
             numbers = sum(not dialect.is_word(cell) for cell in cells)
             return numbers / max(len(cells), 1), numbers
 
-        return max((Dialect(s, d, newline) for s in ",;\t| " for d in ".,"), key=merit)
+        return max((Dialect(s, d, newline) for s in separators for d in ".,"), key=merit)
 
     def cells(self, row: str) -> list[str]:
         if self.separator == " ":

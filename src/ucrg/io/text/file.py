@@ -36,7 +36,7 @@ class TextFile(CloudFile):
         numeric = [any(dialect.is_number(cells[c]) for cells in typical) for c in range(width)]
 
         with_x = (i for i, text in enumerate(texts) if "x" in text.lower())
-        heading = next((i for i in with_x if _names_axes(_cells(texts[i], dialect))), -1)
+        heading = next((i for i in with_x if names_axes(header_cells(texts[i], dialect))), -1)
         below = (i for i in filled_rows if i > heading)
         first = next(
             (i for i in below if _is_data(dialect.cells(texts[i]), numeric, dialect)), None
@@ -86,8 +86,8 @@ class TextFile(CloudFile):
         self, texts: list[str], dialect: Dialect, width: int
     ) -> tuple[int | None, tuple[str, ...]]:
         """Which of the lines above the data names the columns, and the names."""
-        rows = {i: _cells(text, dialect) for i, text in enumerate(texts)}
-        with_axes = [i for i, cells in rows.items() if _names_axes(cells)]
+        rows = {i: header_cells(text, dialect) for i, text in enumerate(texts)}
+        with_axes = [i for i, cells in rows.items() if names_axes(cells)]
         fitting = [
             i
             for i, cells in rows.items()
@@ -106,7 +106,7 @@ class TextFile(CloudFile):
                 "with semicolons between the columns."
             )
         self._missing_names = width - len(cells)
-        names = [_bare(cell) or str(c) for c, cell in enumerate([*cells, ""][:width])]
+        names = [bare_name(cell) or str(c) for c, cell in enumerate([*cells, ""][:width])]
         if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
             raise self.fault(f"two columns are called '{repeated[0]}'. Rename one.")
         return row, tuple(names)
@@ -136,15 +136,15 @@ class TextFile(CloudFile):
         self._lines.copy(out, added, batches, gap)
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     return match[1] if (match := _AXIS.fullmatch(name)) else name
 
 
-def _names_axes(cells: Sequence[str]) -> bool:
-    return all(find(axis, map(_bare, cells)) for axis in "xyz")
+def names_axes(cells: Sequence[str]) -> bool:
+    return all(find(axis, map(bare_name, cells)) for axis in "xyz")
 
 
-def _cells(text: str, dialect: Dialect) -> list[str]:
+def header_cells(text: str, dialect: Dialect) -> list[str]:
     """Of a line that may be a header behind a comment mark."""
     return dialect.cells(re.sub(r"^\s*(//|#)\s*", "", text))
 
