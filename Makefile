@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The JavaScript's linter needs Node.js. Without that it is skipped, except by .ci/run.
+BIOME ?= $(if $(shell command -v npx),npx --yes @biomejs/biome@2.6.12,@echo "No Node.js; skipped: biome")
 
 .PHONY: demo test bench
 
@@ -11,6 +13,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 	$(BIN)/pytest -n auto
 
 bench: .venv/.installed

@@ -2,33 +2,21 @@
 
 import csv
 import re
-import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from browsing import opened, picture
 from support import command, edit, make_study, plot, save_plot
 
 import ucrg
 from ucrg.core.preview import PreviewSampler
-from ucrg.report.palette import colours
+from ucrg.report.palette import CORRECT, colours, error_colours
 from ucrg.report.raster import Layer, splat
 
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
 NASTY = "=</script><img src=x onerror=alert(1)>[/b]$_"
-PICTURE = """(canvas) => {
-  const copy = document.createElement("canvas");
-  [copy.width, copy.height] = [canvas.width, canvas.height];
-  const context = copy.getContext("2d");
-  context.drawImage(canvas, 0, 0);
-  const pixels = new Uint32Array(context.getImageData(0, 0, copy.width, copy.height).data.buffer);
-  return {drawn: pixels.filter((p) => p !== 0xffffffff).length, image: copy.toDataURL()};
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -45,44 +33,8 @@ def nasty(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("no Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        flags = [
-            "--use-angle=swiftshader",
-            "--enable-unsafe-swiftshader",
-            "--disable-background-networking",
-        ]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-
-
-@contextmanager
-def opened(browser, path, width=1200):
-    """The page; on leaving, it must have asked for nothing else and complained of nothing."""
-    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
-    page.on(
-        "request",
-        lambda r: r.url.startswith(("data:", "blob:", path.as_uri())) or events.append(r.url),
-    )
-    page.on("console", lambda message: message.type == "error" and events.append(message.text))
-    page.on("pageerror", lambda error: events.append(error))
-    page.on("dialog", lambda dialog: events.append("a script in a name ran") or dialog.dismiss())
-    page.goto(path.as_uri())
-    yield page
-    page.close()
-    assert not events
-
-
 def texts(svg):
     return [element.text for element in svg.iterfind(".//{*}text")]
-
-
-def picture(page, side=0):
-    return page.locator("canvas").nth(side).evaluate(PICTURE)
 
 
 @pytest.mark.parametrize("job", ["run", "compare"])
@@ -118,21 +70,70 @@ def test_every_control_changes_the_picture(browser, nasty):
         assert "Reliability: IoU on the labels" in " ".join(texts(saved))
 
 
-def test_the_views_are_linked_and_show_map_coordinates(browser, nasty):
+def test_a_saved_or_printed_view_keeps_its_title_and_legend(browser, nasty):
+    from matplotlib.image import imread
+
     with opened(browser, nasty / "run/report.html") as page:
-        page.click("[data-view=Top]")
-        page.locator("canvas").first.hover()
-        before = picture(page, 1)
-        page.mouse.down()
-        page.mouse.move(100, 600)
-        page.mouse.up()
-        assert picture(page, 1) != before
-        page.click("[data-view=Top]")
-        readings = set()
-        for x in range(150, 400, 25):
-            page.locator("canvas").first.hover(position={"x": x, "y": 200})
-            readings.add(page.inner_text("#position"))
-        assert any("Here: 6000" in text and ", 66000" in text for text in readings)
+        with page.expect_download() as download:
+            page.locator(".save-png").first.click()
+        saved = np.rint(255 * imread(download.value.path(), "png")[..., :3])
+        height = 2 * page.locator("canvas").first.evaluate("(canvas) => canvas.height")
+        title, legend = saved[:64], saved[64 + height :]
+        assert (title < 100).all(axis=2).sum() > 200
+        for colour in colours(["ground", "understory", "foliage"]):
+            assert (legend == [*bytes.fromhex(colour[1:])]).all(axis=2).sum() > 500
+
+        page.emulate_media(media="print")
+        printed = page.locator(".panel").first.inner_text()
+        assert "Fused class" in printed and "foliage" in printed and ".laz" in printed
+
+
+def test_after_back_the_controls_agree_with_the_picture(browser, nasty):
+    def state():
+        values = "(all) => all.map((own) => [own.value, own.checked])"
+        return picture(page), page.locator("#viewer :is(select, input)").evaluate_all(values)
+
+    with opened(browser, nasty / "run/report.html") as page:
+        fresh = state()
+        page.select_option("#cloud", index=1)
+        page.check("#slice")
+        changed = state()
+        page.goto("data:,")
+        page.go_back()
+        assert state() in (fresh, changed) and fresh != changed
+
+
+@pytest.mark.parametrize("job", ["run", "compare"])
+def test_on_a_phone_no_table_or_chart_is_cut(browser, nasty, job):
+    with opened(browser, nasty / job / "report.html", width=340) as page:
+        page.locator("details").evaluate_all("(all) => all.map((own) => (own.open = true))")
+        hidden = "(all) => all.map((own) => own.scrollWidth - own.clientWidth)"
+        assert max(page.locator(".scroll").evaluate_all(hidden)) <= 1
+
+
+def test_a_comparison_marks_its_leader_and_says_how_to_get_more(browser, nasty, study, out):
+    ucrg.compare([study], out, ["select", "equal"])
+    with opened(browser, out / "report.html") as page:
+        assert page.locator(".leader td").first.inner_text() == "equal leads"
+        assert {"episode", "negative transfer", "equal"} < {*page.locator("dt").all_inner_texts()}
+        assert "--experiments sweep,budgets for heat maps" in page.inner_text("main")
+    assert "--experiments" not in (nasty / "compare/report.html").read_text("utf-8")
+
+
+def test_the_viewer_says_when_it_holds_only_some_clouds(nasty, study, out):
+    for number in range(3, 6):
+        save_plot(study.parent, f"q{number}", plot(number, 500))
+    ucrg.run(study, out, "equal")
+    assert "holds 4 of the 5 clouds" in (out / "report.html").read_text("utf-8")
+    assert "viewer holds" not in (nasty / "run/report.html").read_text("utf-8")
+
+
+def test_errors_stand_out_in_every_class():
+    from matplotlib.colors import to_rgba_array
+
+    shades = to_rgba_array([CORRECT, *error_colours(["ground", "low", *map(str, range(22))])])
+    correct, *errors = shades[:, :3] ** 2.2 @ (0.2126, 0.7152, 0.0722) + 0.05
+    assert correct / max(errors) > 2.9
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ucrg.align.inputs import CloudInput
 from ucrg.core.errors import UcrgError, require_choice
 from ucrg.core.preview import Preview
 from ucrg.core.progress import SILENT, Progress
@@ -80,7 +81,7 @@ def compare(
     inputs = [path for study in opened for path in study.files()]
 
     with output_folder(root, written, inputs, overwrite) as folder:
-        protocols, records = [], []
+        protocols, records, drawn = [], [], []
         for study, name in zip(opened, names, strict=True):
             maker, own = (
                 trained_maker(study, name, folder, progress),
@@ -89,6 +90,8 @@ def compare(
             protocol, read = read_protocol(maker, name, own, leave_one_plot, needs_distances)
             protocols.append(protocol)
             records += read
+            first_query = study.paths("query")[0] if protocol.fixed else Path(read[1].cloud)
+            drawn.append((protocol, study.cloud(first_query)))
         fixed = [protocol.episodes[0].calibration for protocol in protocols if protocol.fixed]
         shared = (
             least_regret(fixed, chosen.settings, chosen.seed) if select_shared else chosen.setting
@@ -101,7 +104,7 @@ def compare(
         texts[results] = comparison.to_json()
         if report:
             progress.begin("Writing the report")
-            previews = _previews(protocols[:MAX_CLOUDS], leading_method(comparison), shared)
+            previews = _previews(drawn[:MAX_CLOUDS], leading_method(comparison), shared)
             texts[page] = comparison_page(comparison, previews)
         for path, text in texts.items():
             folder.write_text(path, text)
@@ -129,13 +132,15 @@ def _compared(
 
 
 def _previews(
-    protocols: Sequence[EvaluationProtocol], method: str, shared: GateSetting
+    drawn: Sequence[tuple[EvaluationProtocol, CloudInput]], method: str, shared: GateSetting
 ) -> list[Preview]:
     """The first query cloud of each study's first episode, under `method`."""
     previews = []
-    for protocol in protocols:
-        episode, limit = protocol.episodes[0], preview_size(len(protocols), len(protocol.sources))
+    for protocol, cloud in drawn:
+        episode, limit = protocol.episodes[0], preview_size(len(drawn), len(protocol.sources))
         decision = fit_method(protocol, episode, method, shared).decide(episode.query[0].points)
-        name = f"{protocol.name}: first query cloud, by {method}"
-        previews.append(preview_of(name, episode.query[0], decision, protocol.classes, limit))
+        name, units = f"{protocol.name}: {cloud.path.name}, by {method}", cloud.scan().units
+        previews.append(
+            preview_of(name, episode.query[0], units, decision, protocol.classes, limit)
+        )
     return previews

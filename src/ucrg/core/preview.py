@@ -9,6 +9,20 @@ from ucrg.core.arrays import NO_CLASS, Array, has_position
 from ucrg.core.groups import Groups, every_class, first_classes
 
 
+@dataclass(frozen=True)
+class System:
+    """The way back from metres with z up to a file's own coordinates.
+
+    Attributes:
+        from_metres: A 3 × 3 matrix, with a row for each of the file's axes.
+        decimals: For each of them, those that show a millimetre.
+    """
+
+    unit: str
+    from_metres: tuple[tuple[float, ...], ...]
+    decimals: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Preview:
     """Of a cloud of `points` points: (n, 3) `xyz` in metres, and what was decided there.
@@ -18,6 +32,7 @@ class Preview:
 
     name: str
     points: int
+    system: System
     classes: tuple[str, ...]
     sources: tuple[str, ...]
     xyz: Array

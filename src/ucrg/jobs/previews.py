@@ -10,8 +10,9 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
 from ucrg.core.groups import Groups
 from ucrg.core.labelled import LabelledPoints
-from ucrg.core.preview import Preview, PreviewSampler
+from ucrg.core.preview import Preview, PreviewSampler, System
 from ucrg.io.base import Chunk
+from ucrg.io.units import Units
 
 
 class PreviewMaker:
@@ -26,9 +27,8 @@ class PreviewMaker:
         self._scan, self._sampler = scan, PreviewSampler(scan.file.count, len(classes), limit)
         none = np.empty(0, np.uint8)
         arrays = np.empty((0, 3)), none, np.empty(0, "f4"), np.empty((len(sources), 0), "u1"), none
-        self._held = Preview(
-            scan.file.path.name, scan.file.count, classes, sources, *arrays, partial
-        )
+        name, count, system = scan.file.path.name, scan.file.count, system_of(scan.units)
+        self._held = Preview(name, count, system, classes, sources, *arrays, partial)
 
     def add(self, chunk: Chunk, decision: Decision, votes: Array, truth: Array | None) -> None:
         truth = np.full(len(chunk), NO_CLASS, np.uint8) if truth is None else truth
@@ -51,15 +51,27 @@ class PreviewMaker:
 
 
 def preview_of(
-    name: str, cloud: LabelledPoints, decision: Decision, classes: tuple[str, ...], limit: int
+    name: str,
+    cloud: LabelledPoints,
+    units: Units,
+    decision: Decision,
+    classes: tuple[str, ...],
+    limit: int,
 ) -> Preview:
     """For a labelled cloud that is in memory."""
     points = cloud.points
     assert points.xyz is not None
     arrays = points.xyz, decision.labels, decision.confidence, points.votes, cloud.labels
     _, rows = PreviewSampler(len(points), len(classes), limit).offer(cloud.labels)
-    return (
-        Preview(name, len(points), classes, points.sources, *arrays, cloud.partial)
-        .take(rows)
-        .located()
-    )
+    count, system = len(points), system_of(units)
+    whole = Preview(name, count, system, classes, points.sources, *arrays, cloud.partial)
+    return whole.take(rows).located()
+
+
+def system_of(units: Units) -> System:
+    matrix = np.linalg.inv(units.in_metres(np.eye(3))).T
+    decimals = np.ceil(2.99 - np.log10(np.abs(matrix).max(axis=1))).clip(0).astype(int)
+    unit = str(replace(units, up="z"))
+    if units.vertical != units.horizontal:
+        unit += f"; height in {Units(units.vertical, units.vertical)}"
+    return System(unit, tuple(map(tuple, matrix.tolist())), tuple(decimals.tolist()))

@@ -61,7 +61,8 @@ def confusion_map(score: Metrics, marked: Sequence[str] = ()) -> Markup:
     axes = _heat_map(classes, columns, 100 * shares, shares**0.5, 1)
     for x, y in permutations(map(classes.index, marked), 2):
         axes.add_patch(Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, fill=False, ec="#882255", lw=1.5))
-    return _svg(axes, "Confusion: % of each true class (row) by prediction")
+    outlined = ". Outlined: the refiner's pair" * bool(marked)
+    return _svg(axes, f"Confusion: % of each true class (row) by prediction{outlined}")
 
 
 def class_bars(sources: Mapping[str, Metrics], fusion: Metrics, method: str) -> list[Markup]:
@@ -75,7 +76,7 @@ def class_bars(sources: Mapping[str, Metrics], fusion: Metrics, method: str) -> 
         axes.barh(rows, [0 if isinstance(v, str) else v for v in ious], color=colours)
         axes.bar_label(tracks, [v if isinstance(v, str) else f"{v:.1f}" for v in ious], padding=4)
         axes.set(xticks=[], xlim=(0, 100), ylim=(len(names) - 0.5, -0.5))
-        charts.append(_svg(axes, name))
+        charts.append(_svg(axes, f"{name}: IoU in %"))
     return charts
 
 
@@ -102,7 +103,7 @@ def budget_curves(budgets: Table) -> list[Markup]:
         axes.set(xlabel="share of the calibration labels", ylabel="mIoU")
         axes.set_ylim(np.floor(mious.min() - 0.1), np.ceil(mious.max() + 0.1))
         axes.grid(axis="y", color=palette.NEUTRAL, linewidth=0.5)
-        charts.append(_svg(axes, study))
+        charts.append(_svg(axes, f"{study}: the shared gate"))
     return charts
 
 

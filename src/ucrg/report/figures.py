@@ -1,5 +1,6 @@
 """The paper's qualitative figures (4 to 7) for one cloud."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -81,7 +82,8 @@ def _layers(preview: Preview, with_sources: bool) -> list[Layer]:
         uncertainty = (1 - preview.confidence) / (1 - 1 / len(preview.classes))
         return [*layers, Layer("uncertainty (dark is high)", ramp(uncertainty), uncertainty > 0.5)]
     wrong = (reference != NO_CLASS) & (reference != preview.labels)
-    colours = by_class(np.where(wrong, reference, NO_CLASS), palette.NEUTRAL)
+    table = to_rgba_array([*palette.error_colours(preview.classes), palette.CORRECT])
+    colours = table[np.where(wrong, reference, len(preview.classes))]
     return [*layers, Layer("errors, by true class", colours, wrong)]
 
 
@@ -116,7 +118,8 @@ def _draw(
     axes.set(xlim=region[::2], ylim=region[1::2], xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set_color(palette.NEUTRAL)
     if titled:
-        axes.set_title(layer.title, fontsize=9 if "\n" in layer.title else 11, parse_math=False)
+        title = "\n".join(textwrap.fill(line, 30) for line in layer.title.splitlines())
+        axes.set_title(title, fontsize=9 if "\n" in title else 11, parse_math=False)
 
 
 def _scale_bar(axes: Axes) -> None:

@@ -1,6 +1,5 @@
 """report.html: one file that needs no network."""
 
-import base64
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -16,7 +15,9 @@ from ucrg.core.preview import Preview
 from ucrg.evaluate.comparison import Comparison
 from ucrg.evaluate.summary import Summary
 from ucrg.fusion.explanation import Explanation
+from ucrg.fusion.methods import METHOD_TABLE
 from ucrg.report import palette, tables
+from ucrg.report.scripts import MODULES, encoded, import_map, viewer_cloud
 from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
 
 MAX_CLOUDS = 4
@@ -29,7 +30,8 @@ def preview_size(clouds: int, sources: int) -> int:
 
 
 def run_page(summary: Summary, previews: Sequence[Preview]) -> str:
-    return _page("run.html", summary=summary, verdict=run_verdict(summary), previews=previews)
+    verdict, count = run_verdict(summary), len(summary.clouds)
+    return _page("run.html", summary=summary, verdict=verdict, previews=previews, cloud_count=count)
 
 
 def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:
@@ -41,6 +43,7 @@ def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:
         leader=leading_method(comparison),
         firsts=list(reversed(firsts.values())),
         previews=previews,
+        methods=METHOD_TABLE,
     )
 
 
@@ -55,7 +58,11 @@ def _page(template: str, **values: Any) -> str:
     from ucrg.report import charts
 
     with style.context(charts.STYLE, after_reset=True):
-        return _environment().get_template(template).render(values, charts=charts)
+        return (
+            _environment()
+            .get_template(template)
+            .render(values, charts=charts, import_map=import_map(MODULES))
+        )
 
 
 @cache
@@ -78,33 +85,24 @@ def _asset(path: str) -> Markup:
 
 
 def _for_viewer(preview: Preview) -> dict[str, Any]:
-    """Coordinates are from the cloud's middle, since float32 cannot hold UTM without jitter."""
-
-    def packed(array: Array, dtype: str = "u1") -> str:
-        return base64.b64encode(array.astype(dtype).tobytes()).decode()
-
     def source(name: str, groups: Groups, votes: Array) -> dict[str, Any]:
         return {
             "name": name,
             "groups": groups,
             "classes": group_names(groups, preview.classes),
             "colours": palette.source_colours(groups, preview.classes),
-            "votes": packed(group_numbers(groups)[votes]),
+            "votes": encoded(group_numbers(groups)[votes]),
         }
 
-    low, high = np.quantile(preview.xyz, [0.001, 0.999], axis=0)
-    origin = (low + high) / 2
-    return {
+    return viewer_cloud(preview.xyz, preview.system) | {
         "name": preview.name,
         "points": preview.points,
         "classes": preview.classes,
         "colours": palette.colours(preview.classes),
+        "error_colours": palette.error_colours(preview.classes),
         "sources": [*map(source, preview.sources, preview.groups, preview.votes)],
-        "origin": origin.tolist(),
-        "size": (high - low).tolist(),
-        "xyz": packed(preview.xyz - origin, "<f4"),
-        "fused": packed(preview.labels),
-        "confidence": packed(np.rint(255 * preview.confidence)),
-        "dissent": packed(np.rint(255 * preview.dissent)),
-        "reference": None if preview.reference is None else packed(preview.reference),
+        "fused": encoded(preview.labels),
+        "confidence": encoded(np.rint(255 * preview.confidence)),
+        "dissent": encoded(np.rint(255 * preview.dissent)),
+        "reference": None if preview.reference is None else encoded(preview.reference),
     }
