@@ -1,5 +1,6 @@
 """All that is needed to read one cloud, as plain values. A study resolves to these."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from ucrg.align.scan import Scan
 from ucrg.align.spec import SourceSpec
 from ucrg.align.stated import StatedUnits
 from ucrg.core.errors import UcrgError
+from ucrg.core.labels import Labels
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record
 from ucrg.io.paths import nearest_name, provenance_path
@@ -60,6 +62,8 @@ class CloudInput:
     height_field: str | None = None
     label_field: LabelField | None = None
     sources: Mapping[str, SourceInput] = field(default_factory=dict)
+    answers: Labels | None = None
+    """What the user's label files say of its points, where a job has asked for that."""
 
     def scan(self) -> Scan:
         if not self.path.exists():
@@ -83,7 +87,10 @@ class CloudInput:
     def settings(self) -> object:
         """How it is read, wherever its files are."""
         specs = {name: (source.spec, source.legend) for name, source in self.sources.items()}
-        return self.noise_codes, self.units, self.height_field, self.label_field, specs
+        settings = self.noise_codes, self.units, self.height_field, self.label_field, specs
+        if not (own := self.answers):
+            return settings
+        return *settings, hashlib.sha256(own.rows.tobytes() + own.classes.tobytes()).hexdigest()
 
     @property
     def trained_source(self) -> str | None:

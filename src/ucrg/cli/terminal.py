@@ -98,6 +98,8 @@ class Terminal(Progress):
             self.warnings(folder_notes(outcome.older_files))
             return
         self.model(outcome.model)
+        if outcome.labels:
+            self.tables(tables.labels_table(outcome.labels))
         self.tables(clouds)
         if scores := outcome.scores:
             self.tables(tables.scores_table(scores.sources, scores.fusion, outcome.model.method))

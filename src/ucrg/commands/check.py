@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from ucrg.align.answers import match_answers
 from ucrg.align.decoder import Decoder
 from ucrg.align.inputs import CloudInput
 from ucrg.align.opening import infer_readings
@@ -16,7 +17,9 @@ from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
 from ucrg.io.base import Chunk
 from ucrg.io.paths import AnyPath
+from ucrg.jobs.answered import counted, warn_of_unread
 from ucrg.jobs.calibrating import FOR_DEGREES, SourceChecks
+from ucrg.report.tables import labels_table
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
 
@@ -59,6 +62,8 @@ def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
         for title, rows in checker.rows.items()
         if rows
     ]
+    if opened.file.clouds.labels:
+        tables += checker.labels(opened)
     return Check(tables=tables, faults=[*checker.faults, *map(str, checker.checks.faults())])
 
 
@@ -117,6 +122,27 @@ class _Checker:
                 found = reader.aligned.alignments[name]
                 row = name, cloud.path.name, str(found.matching), 100 * found.coverage
                 self.rows["Matching"].append(row)
+
+    def labels(self, study: Study) -> list[Table]:
+        """The table of the labels in those files that have no fault."""
+        files, clouds, tiled = [], study.clouds("query", required=False), study.file.clouds.tiled
+        warn_of_unread(study, self._progress)
+        with self.noting_faults():
+            for path in study.label_files():
+                with self.noting_faults():
+                    files.append(study.read_labels(path))
+        try:
+            answers = match_answers(files, clouds, tiled=tiled)
+        except UcrgError:  # Now each alone, so that one file's fault hides no other's.
+            sound = []
+            for file in files:
+                with self.noting_faults():
+                    match_answers([file], clouds, tiled=tiled)
+                    sound.append(file)
+            answers = match_answers(sound, clouds, tiled=tiled)
+        for note in answers.notes:
+            self._progress.warn(note)
+        return [labels_table(counted(answers, study.legend))]
 
     def _watch(self, reader: CloudReader, chunk: Chunk, values: Mapping[str, Array]) -> Array:
         self.checks.add(reader, values, labels := reader.reference.labels(chunk))

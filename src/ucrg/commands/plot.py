@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from ucrg.commands.fit import fit_study
 from ucrg.core.errors import UcrgError, listing, require_choice, suggestion
 from ucrg.core.preview import Preview
 from ucrg.core.progress import SILENT, Progress
@@ -11,12 +10,14 @@ from ucrg.engine.job import Task
 from ucrg.engine.ledger import Ledger
 from ucrg.io.atomic import replacing
 from ucrg.io.paths import AnyPath, identity
-from ucrg.jobs.fitting import load_for
+from ucrg.jobs.answered import with_answers
+from ucrg.jobs.fitting import fit_and_save, load_for
 from ucrg.jobs.fusing import Fusing
 from ucrg.jobs.made_sources import SourceMaker, sources_folder
 from ucrg.jobs.output import Output
 from ucrg.report import figures
 from ucrg.report.raster import Region
+from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
 
 _DRAWN_POINTS = 200_000
@@ -69,12 +70,15 @@ def plot(
 def _preview(
     study: Study, cloud: Path, model: Path | None, scratch: Path, progress: Progress
 ) -> Preview:
+    folder = OutputFolder(Ledger(scratch), scratch)
     if model is None:
-        fit_study(study.path, model := scratch / "model.json", progress=progress)
-    folder, loaded = OutputFolder(Ledger(scratch), scratch), load_for(study, model)
+        warn_of_passed_over_in(study, ("training", "calibration"), progress)
+        made = sources_folder(model := scratch / "model.json")
+        fit_and_save(SourceMaker(study, folder, made, made, progress), study.options, model)
+    loaded = load_for(study, model)
     maker = SourceMaker(study, folder, sources_folder(model), scratch, progress)
     maker.require(loaded.trained_sources, model)
-    [predicted] = maker.with_predictions([study.cloud(cloud)], "query")
+    [predicted] = with_answers(study, maker.with_predictions([study.cloud(cloud)], "query"))
     progress.begin("Drawing")
     job = Fusing(
         loaded, study.legend, Output(), study.file.clouds.score_query, {cloud: _DRAWN_POINTS}

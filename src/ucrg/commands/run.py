@@ -12,7 +12,7 @@ from ucrg.jobs.fitting import fit_and_save
 from ucrg.jobs.fusing import Fusing
 from ucrg.jobs.made_sources import SourceMaker, query_predictions, sources_folder, trained_paths
 from ucrg.jobs.output import Output
-from ucrg.jobs.query import label_query, query_outputs
+from ucrg.jobs.query import label_query, labels_record, query_outputs
 from ucrg.report.page import MAX_CLOUDS, preview_size, run_page
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
@@ -34,9 +34,10 @@ def run(
     progress: Progress = SILENT,
     **options: Any,
 ) -> Summary:
-    """Fit on the study's calibration clouds, label its query clouds, and score those with labels.
+    """Fit on the study's plots and labels, label its query clouds, and score them if possible.
 
-    Writes the clouds, model.json, summary.json and report.html to the folder `out`.
+    Writes the clouds, model.json, summary.json and report.html to the folder `out`; and with
+    labels, labels-used.csv.
 
     Args:
         method: One of `ucrg.METHODS`; by default the study's, or else `auto`.
@@ -50,7 +51,7 @@ def run(
 
     Raises:
         CloudsFailedError: After all else is written, if a query cloud could not be labelled.
-        UcrgError: Before any output, for a fault in the study or in a calibration file.
+        UcrgError: Before any output, for a fault in the study, a label file or a calibration file.
     """
     placement = Placement(workers, scheduler)
     opened, root = Study.open(placement.path(study)), placement.path(out)
@@ -63,6 +64,7 @@ def run(
     made, page = sources_folder(model_path), root / "report.html"
     written = [model_path, root / "summary.json", *[page] * report, *outputs.values()]
     written += [*trained_paths(opened, made).values(), *query_predictions(opened, made)]
+    written += labels_record(opened, root)
 
     with output_folder(root, written, opened.files(), overwrite) as folder:
         maker = SourceMaker(opened, folder, made, made, progress, placement)

@@ -23,6 +23,17 @@ class Labels:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def within(self, first: int, count: int) -> "Labels":
+        """Those among `count` points from row `first`, counted from there. Rows must rise."""
+        start, stop = np.searchsorted(self.rows, [first, first + count])
+        return Labels(self.rows[start:stop] - first, self.classes[start:stop])
+
+    def column(self, count: int) -> Array:
+        """A class index for each of `count` points, with `NO_CLASS` for none."""
+        column = np.full(count, NO_CLASS, np.uint8)
+        column[self.rows] = self.classes
+        return column
+
     def sample(self, limit: int) -> "Labels":
         """Up to `limit`, evenly. However they are scattered, fewer than that all stay."""
         return Labels(every_nth(self.rows, limit), every_nth(self.classes, limit))

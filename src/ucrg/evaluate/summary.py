@@ -26,6 +26,8 @@ class CloudResult(AlignedCloud):
     no_prediction: int = 0
     noise: int = 0
     """Points that the file withholds or classes as noise."""
+    labels: int = 0
+    """Points that have the class which the user gave them. They are not scored."""
     buffer: int = 0
     """Points that another cloud holds too, and that are scored there."""
     lacks_height_field: bool = False
@@ -57,12 +59,22 @@ class Outcome(Record):
         return self
 
 
+class LabelsUsed(Record):
+    """What a study's label files held, after later answers replaced earlier ones."""
+
+    files: tuple[str, ...]
+    class_points: dict[str, int]
+    skipped: int
+    replaced: tuple[str, ...]
+
+
 class Summary(Outcome):
     settings: dict[str, Any]
     """The study with every default filled in, and the options that the job ran with."""
     readings: dict[str, Reading]
     model: Explanation
     calibration: tuple[AlignedCloud, ...] = ()
+    labels: LabelsUsed | None = None
     scores: Evaluation | None = None
     """Pooled over the clouds that were scored."""
 

@@ -108,3 +108,29 @@ def read_labelled_clouds(
             raise fault
         readings = checks.order.with_smoothness(readings)
     return LabelledClouds(readings, labelled, records)
+
+
+def with_answered_points(
+    plots: LabelledClouds | None,
+    clouds: Sequence[CloudInput],
+    progress: Progress,
+    needs_distances: bool,
+) -> LabelledClouds:
+    """The `plots`, if any, and then the answered points of each of the query `clouds`.
+
+    Answers are often chosen where the sources fail, so the sources are not checked on them.
+    """
+    readings = plots.readings if plots else infer_readings(clouds)
+    optional = ALL_FIELDS if needs_distances else ()
+    labelled = [*plots.labelled] if plots else []
+    progress.begin("Reading the answered points", sum(c.scan().file.count for c in clouds))
+    for cloud in clouds:
+        cloud.refuse_if_trained_on()
+        reader = CloudReader(cloud, readings, height=needs_distances, optional=optional)
+        if needs_distances:
+            reader.scan.require_metric("this method", FOR_DEGREES)
+        own = read_labelled(reader, 1, lambda p: progress.advance(len(p)), surroundings=False)
+        labelled += [own] if len(own.labels) else []
+    if not labelled:
+        raise UcrgError("every label is on a point that its cloud marks as noise. Label others.")
+    return LabelledClouds(readings, labelled, plots.records if plots else ())

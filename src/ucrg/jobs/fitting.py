@@ -1,8 +1,10 @@
-"""Fitting a model on a study's calibration plots, if it has any. No query label is read."""
+"""Fitting a model on a study's plots and answers. No query cloud's label field is read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from ucrg.align.inputs import CloudInput
 from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import NO_CLASS
 from ucrg.core.errors import UcrgError
@@ -10,7 +12,8 @@ from ucrg.core.labelled import LabelledPoints
 from ucrg.fusion.fusion import check_options, fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.paths import AnyPath
-from ucrg.jobs.calibrating import read_labelled_clouds
+from ucrg.jobs.answered import answers_of, for_learning
+from ucrg.jobs.calibrating import LabelledClouds, read_labelled_clouds, with_answered_points
 from ucrg.jobs.made_sources import SourceMaker
 from ucrg.jobs.unlabelled import read_unlabelled
 from ucrg.model.model import Model, load
@@ -31,19 +34,12 @@ def fit_and_save(
 def fit_model(maker: SourceMaker, options: FusionOptions) -> tuple[Model, Sequence[AlignedCloud]]:
     study, legend, progress = maker.study, maker.study.legend, maker.progress
     clouds = study.clouds("calibration", required=study.lists("calibration"))
+    answers_of(study, progress)
     require_evidence(study, options)
     check_options(options, study.sources, legend.names)
     study.refuse_shared_files()
     maker.train()
-    if clouds:
-        read = read_labelled_clouds(
-            maker.with_predictions(clouds, "calibration"),
-            progress,
-            needs_distances=options.needs_distances,
-            max_points=options.chosen.max_points(len(study.sources), len(legend)),
-        )
-    else:
-        read = read_unlabelled(maker, options.needs_distances)
+    read = _read_evidence(maker, clouds, options)
     calibration, readings, records = LabelledPoints.join(read.labelled), read.readings, read.records
     del read  # Its arrays have been copied.
     if clouds and (calibration.labels == NO_CLASS).all():
@@ -62,18 +58,50 @@ def fit_model(maker: SourceMaker, options: FusionOptions) -> tuple[Model, Sequen
     return model, records
 
 
+def _read_evidence(
+    maker: SourceMaker, plots: Sequence[CloudInput], options: FusionOptions
+) -> LabelledClouds:
+    """The plots and, unless the method is `auto`, which learns them afterwards, the answers."""
+    study, read = maker.study, None
+    if plots:
+        read = read_labelled_clouds(
+            maker.with_predictions(plots, "calibration"),
+            maker.progress,
+            needs_distances=options.needs_distances,
+            max_points=options.chosen.max_points(len(study.sources), len(study.legend)),
+        )
+    if options.method_name != "auto" and options.needing_labels and len(study.answers.labelled):
+        thinned = for_learning(study)
+        predicted = maker.with_predictions([replace(c, answers=None) for c in thinned], "answers")
+        clouds = [replace(p, answers=c.answers) for p, c in zip(predicted, thinned, strict=True)]
+        read = with_answered_points(read, clouds, maker.progress, options.needs_distances)
+    return read or read_unlabelled(maker, options.needs_distances)
+
+
 def require_evidence(study: Study, options: FusionOptions) -> None:
+    """Refuse a study that gives the method nothing to go by."""
     if study.lists("calibration"):
         return
-    if not study.sources:
-        raise study.fault(
-            'it has no source and no labels. Add a [sources.NAME] table with path = "...", or '
-            'calibration = ["..."] under [clouds].'
+    answered, needy = len(study.answers.labelled), options.needing_labels
+    first_labels = "Label some points with `ucrg label`, or answer those that `ucrg pick` writes"
+    if not study.file.clouds.labels:
+        first_labels = (
+            f'Add labels = ["labels"] under [clouds], and make that folder. {first_labels}'
         )
-    if needy := options.needing_labels:
+    if not study.sources and not answered:
         raise study.fault(
-            f'it lists no calibration cloud, and {needy} needs labels. Add calibration = ["..."] '
-            "under [clouds], or use the method auto, equal or fixed."
+            f"it has no source and no labels. {first_labels}. Or add a [sources.NAME] table with "
+            'path = "...", or calibration = ["..."] under [clouds].'
+        )
+    if needy and not answered:
+        raise study.fault(
+            f"it lists no calibration cloud, and {needy} needs labels. {first_labels}. Or add "
+            'calibration = ["..."] under [clouds], or use the method auto, equal or fixed.'
+        )
+    if needy and options.method_name == "auto":
+        raise study.fault(
+            f"with the method auto, {needy} needs a calibration cloud, and it lists none. Leave "
+            "that option out, or use another method."
         )
 
 

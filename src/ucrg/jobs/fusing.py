@@ -15,6 +15,7 @@ from ucrg.engine.ledger import digest
 from ucrg.engine.runner import Decided, Runner
 from ucrg.evaluate.summary import CloudResult
 from ucrg.io.formats import check_writable, write_cloud
+from ucrg.jobs.answered import keeping_answers
 from ucrg.jobs.calibrating import FOR_DEGREES
 from ucrg.jobs.counting import CloudCounter
 from ucrg.jobs.output import Output
@@ -86,4 +87,5 @@ class Fusing(Job):
         )
         width = max(len(self.model.sources), 1) * len(self.legend)
         runner = Runner(reader, self.rule, width, task, output.chunk_size, output.scores)
-        return reader, counter, counter.counting(runner.decisions())
+        decided = keeping_answers(runner.decisions(), task.cloud.answers)
+        return reader, counter, counter.counting(decided)

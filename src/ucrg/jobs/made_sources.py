@@ -60,7 +60,7 @@ class SourceMaker:
     def train(self) -> None:
         """Train each source that names a kind, unless that was done from the same inputs."""
         study, paths = self.study, trained_paths(self.study, self.models)
-        for cloud in study.clouds("calibration") if paths else ():
+        for cloud in study.clouds("calibration", study.lists("calibration")) if paths else ():
             cloud.scan()  # A fault here should not wait for the training.
         for name, path in paths.items():
             spec = study.file.sources[name]

@@ -23,20 +23,28 @@ from ucrg.study.study import Study
 MAX_POINTS = 5_000_000
 
 
-def fingerprint_of(study: Study, clouds: Sequence[Path], recipe: Recipe) -> str:
+def fingerprint_of(
+    study: Study, clouds: Sequence[Path], recipe: Recipe, answered: Sequence[CloudInput] = ()
+) -> str:
     """Of everything that training depends on."""
     keys = study.file.clouds.model_dump(include={"label_field", "height_field", "unit", "up"})
-    return digest(recipe.model_dump_json(), study.legend.model_dump_json(), keys, stamp(clouds))
+    stamps = stamp(clouds) + [(stamp([cloud.path]), cloud.settings) for cloud in answered]
+    return digest(recipe.model_dump_json(), study.legend.model_dump_json(), keys, stamps)
 
 
 def train_source(
-    study: Study, clouds: Sequence[Path], recipe: Recipe, out: Path, progress: Progress
+    study: Study,
+    clouds: Sequence[Path],
+    recipe: Recipe,
+    out: Path,
+    progress: Progress,
+    answered: Sequence[CloudInput] = (),
 ) -> Trained:
-    """Train on `clouds`, whose labels `study` explains, for the file `out`.
+    """Train on `clouds`, whose labels `study` explains, and on `answered` ones, for the file `out`.
 
     A network's checkpoints are kept beside that until it is trained.
     """
-    classes, fingerprint = study.legend.names, fingerprint_of(study, clouds, recipe)
+    classes, fingerprint = study.legend.names, fingerprint_of(study, clouds, recipe, answered)
     class_weights = recipe.weights_of(classes)
     if recipe.is_network:
         with needing("torch", f"a {recipe.kind} model"):
@@ -44,12 +52,13 @@ def train_source(
 
             from ucrg.sources.networks import training
 
-    labelled, seen = _read([study.cloud(path) for path in clouds], recipe, progress)
+    labelled, seen = _read([*map(study.cloud, clouds), *answered], recipe, progress)
     found = np.unique(np.concatenate([cloud.labels for cloud in labelled]))
     if (count := np.count_nonzero(found != NO_CLASS)) < 2:
+        remedy = "Label other classes too" if answered else "Check label_field and ignore"
         raise UcrgError(
             f"the training clouds have labels of {count} of the study's classes, expected 2 or "
-            "more. Check label_field and ignore."
+            f"more. {remedy}."
         )
 
     card = {

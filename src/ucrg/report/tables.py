@@ -11,7 +11,7 @@ from ucrg.core.metrics import Metrics
 from ucrg.core.reading import Reading
 from ucrg.core.table import Cell, Table
 from ucrg.evaluate.evaluation import PartialScore
-from ucrg.evaluate.summary import CloudResult, Outcome
+from ucrg.evaluate.summary import CloudResult, LabelsUsed, Outcome
 from ucrg.fusion.explanation import Explanation
 
 
@@ -121,6 +121,12 @@ def clouds_table(outcome: Outcome, limit: int) -> Table:
     )
     rows = list(zip(*shown.values(), strict=True))
     return Table(title="Clouds", columns=tuple(shown), rows=rows, note=more, decimals=1)
+
+
+def labels_table(labels: LabelsUsed) -> Table:
+    rows = [*labels.class_points.items(), *[("skipped", labels.skipped)] * bool(labels.skipped)]
+    note = f"From {len(labels.files):,} file(s). They stay as you gave them, and are not scored."
+    return Table(title="Your labels", columns=("class", "points"), rows=rows, note=note)
 
 
 def matching_table(readings: Mapping[str, Reading], clouds: Sequence[AlignedCloud]) -> Table:
