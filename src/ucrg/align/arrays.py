@@ -73,22 +73,23 @@ def points_of(
     xyz: ArrayLike | None = None,
     height: ArrayLike | None = None,
     fields: Mapping[str, ArrayLike] | None = None,
-    wanted: Sequence[str] = (),
+    wanted: Sequence[str] | None = (),
 ) -> Points:
     """The `scores` in the order of `readings`. Probabilities in float32 are not copied.
 
-    Of the `wanted` fields, those that are not among the `fields` are zero.
+    Of the `wanted` fields, those that are not among the `fields` are zero. None wants all.
     """
     arrays = arrays_of(scores)
     if arrays.keys() != readings.keys():
-        raise UcrgError(f"expected the sources {listing(readings)}, found {listing(arrays)}.")
+        expected = f"the sources {listing(readings)}" if readings else "no source"
+        raise UcrgError(f"expected {expected}, found {listing(arrays)}.")
     if not 2 <= class_count <= MAX_CLASSES:
         raise UcrgError(
             f"found {class_count} classes, expected 2 to {MAX_CLASSES}. Scores have a row per "
             "point and a column per class."
         )
     if not arrays and xyz is None:
-        raise UcrgError("there are no scores and no xyz. Pass either, or both.")
+        raise UcrgError("without sources, points are labelled by where they are. Pass xyz.")
     count = (*(next(iter(arrays.values())) if arrays else np.asarray(xyz)).shape, 0)[0]
     tables = []
     for source, reading in readings.items():
@@ -112,11 +113,16 @@ def points_of(
         tuple(tables),
         None if xyz is None else np.ascontiguousarray(numbers("xyz", xyz, count, 3), np.float64),
         None if height is None else usable_heights(numbers("height", height, count)),
-        _fields(fields or {}, wanted, count),
+        _fields({} if fields is None else fields, wanted, count),
     )
 
 
-def _fields(given: Mapping[str, ArrayLike], wanted: Sequence[str], count: int) -> dict[str, Array]:
+def _fields(
+    given: Mapping[str, ArrayLike], wanted: Sequence[str] | None, count: int
+) -> dict[str, Array]:
+    if not isinstance(given, Mapping):
+        raise UcrgError('fields must map each name to its array: {"intensity": values, ...}.')
+    wanted = list(given) if wanted is None else wanted
     for name in given:
         require_choice("field", name, ALL_FIELDS)
     found = {n: numbers(n, given[n], count).astype(np.float32) for n in wanted if n in given}

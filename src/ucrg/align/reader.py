@@ -47,6 +47,8 @@ class CloudReader:
         self.fields = {name: field_named(file, name, "the model's input") for name in fields}
         self.fields |= {name: found for name in optional if (found := self._find(name))}
         self._wanted = (*fields, *optional)
+        self.blank_fields = list(optional)
+        """The `optional` fields that have been zero in all batches so far."""
         self._coordinates = coordinates or height
         self._height_field = cloud.height_field and find_field(file, cloud.height_field)
 
@@ -77,6 +79,7 @@ class CloudReader:
             values = chunk.matrix([*self.fields.values()], np.float32)
             fields = dict.fromkeys(self._wanted, np.zeros(len(chunk), np.float32))
             fields |= zip(self.fields, finite_or_zero(values.T), strict=True)
+            self.blank_fields = [name for name in self.blank_fields if not fields[name].any()]
             yield chunk, replace(points, xyz=xyz, height=height, fields=fields)
 
     def _find(self, name: str) -> str | None:

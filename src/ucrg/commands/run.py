@@ -76,6 +76,8 @@ def run(
             "fusion": chosen.overridden(method=chosen.method_name).model_dump(mode="json")
         }
         summary, previews = label_query(job, maker, outputs, settings)
+        if not plots:  # The query clouds are the first on which the sources were matched.
+            progress.calibrated(model.sources, summary.clouds)
         older = folder.older_files([*written, *opened.files()])
         summary = summary.updated(calibration=plots, passed_over=passed_over, older_files=older)
         folder.write_text(root / "summary.json", summary.to_json())

@@ -32,6 +32,8 @@ def select(
     with output_file(path, [f for study in opened for f in study.files()], overwrite) as folder:
         for study, name in zip(opened, study_names(opened), strict=True):
             if study.file.clouds.protocol == "fixed":
+                if not study.sources:
+                    raise study.fault("it has no source to weigh. Add a [sources.NAME] table.")
                 warn_of_passed_over_in(study, ("training", "calibration"), progress)
                 maker = trained_maker(study, name, folder, progress)
                 clouds = study.clouds("calibration")

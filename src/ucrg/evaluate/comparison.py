@@ -160,9 +160,11 @@ class MainTables:
                 average = tally.average if len(ranked) == len(self.protocols) else None
                 rows.append((name, *map(found.get, self.protocols), average, None))
         note = (
-            f"Negative transfer: the episodes, of {len(self.results)}, in which a method falls "
-            "below the best source that knows every class. Oracles choose by the query labels: "
-            "they are yardsticks, not methods."
+            f"Negative transfer: the episodes, of {sum(len(p.episodes) for p in ranked)}, in which "
+            "a method falls below the best source that knows every class. Oracles choose by the "
+            "query labels: they are yardsticks, not methods."
+            if ranked
+            else "No source knows every class, so there is no best source to fall below."
         )
         if unreferenced := unreferenced_classes(list(self.results.values())):
             note += f" No row's mean includes a class without reference points: {unreferenced}."
@@ -238,7 +240,6 @@ class MainTables:
                     np.array([e.sources[s].labelled_miou for s in e.complete]),
                 )
                 for e in protocol.episodes
-                if e.complete
             ]
             rho = mean([spearman(*pair) for pair in ranked])
             right = mean([100.0 * (query[own.argmax()] == query.max()) for own, query in ranked])
@@ -251,7 +252,7 @@ class MainTables:
         return Table(
             title="From calibration to query (Table 10)",
             columns=("study", "method", "regret", "negative", "ρ", "best picked %", "hard %"),
-            rows=[row for protocol in self.protocols for row in rows(protocol)],
+            rows=[row for p in self.protocols if p.episodes[0].complete for row in rows(p)],
             keys=2,
             note="ρ is Spearman's, between the sources' ranks on calibration and on query. Best "
             "picked is how often the first on calibration is the first on query.",

@@ -31,6 +31,8 @@ class CloudResult(AlignedCloud):
     buffer: int = 0
     """Points that another cloud holds too, and that are scored there."""
     lacks_height_field: bool = False
+    lacks_fields: tuple[str, ...] = ()
+    """Those that the model reads, such as intensity, and that are absent or zero here."""
     unfamiliar: float | None = None
     """For `auto`: the share of points whose surroundings are unlike any that it learnt from."""
     scores: Evaluation | None = None

@@ -14,7 +14,7 @@ BySourceAndClass = dict[str, dict[str, float | None]]
 
 
 class HeldOut(Record):
-    """mIoU in percent on the calibration plots, each labelled by what the others taught.
+    """mIoU in percent on the calibration plots, each predicted by a fit on the others.
 
     Attributes:
         best_source: Of those that know every class, if any does; and `source` is its mIoU.
@@ -37,6 +37,7 @@ class Account:
     Attributes:
         weights: (M, K) where no source abstains.
         hard: (K,) whether each class is taken from one source alone.
+        learnt: The classes that it has learnt to tell apart from labels, whatever the sources say.
     """
 
     reliability: Reliability | None = None
@@ -44,6 +45,7 @@ class Account:
     setting: GateSetting | None = None
     hard: Array | None = None
     held_out: HeldOut | None = None
+    learnt: Sequence[int] = ()
     reasons: Sequence[str] = ()
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,14 +11,15 @@ from pydantic import Field, model_validator
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
 from ucrg.core.errors import UcrgError, listing, require_choice
-from ucrg.core.groups import Groups, group_names
+from ucrg.core.groups import Groups
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.names import class_index
 from ucrg.core.points import Points
 from ucrg.core.record import Record
 from ucrg.core.rule import Decider
-from ucrg.fusion.explanation import Account, BySourceAndClass, Explanation, OwnClass, Refinement
-from ucrg.fusion.leakage import leakage_warning, suspected_sources
+from ucrg.fusion.explaining import explain
+from ucrg.fusion.explanation import Explanation
+from ucrg.fusion.leakage import suspected_sources
 from ucrg.fusion.methods import METHOD_TABLE, AnyFuser
 from ucrg.fusion.options import FusionOptions
 from ucrg.fusion.refiner import Pair, Refiner, fit_refiner, most_confused
@@ -88,81 +89,10 @@ class Fusion(Record):
     def explain(
         self, sources: Sequence[str], classes: Sequence[str], partial: Mapping[str, Groups]
     ) -> Explanation:
-        def named(table: Array) -> BySourceAndClass:
-            rows = zip(sources, own_columns(table, sources, partial).tolist(), strict=True)
-            return {
-                source: {c: None if np.isnan(v) else v for c, v in zip(classes, row, strict=True)}
-                for source, row in rows
-            }
-
-        own = self.fuser.explain(sources)
-        summary = METHOD_TABLE[self.method].summary.format(setting=own.setting)
-        reasons, parts = [*filter(None, [summary]), *own.reasons], dict[str, Any]()
-        if refiner := self.refiner:
-            a, b = (classes[c] for c in refiner.pair)
-            parts["refiner"] = Refinement(pair=(a, b), threshold=refiner.threshold)
-            reasons.append(
-                f"The refiner swaps {a} and {b} where it is at least {refiner.threshold:.0%} sure."
-                if refiner.threshold
-                else f"The refiner found no gain on {a} and {b}, so it changes nothing."
-            )
-        reliability = own.measured
-        parts["partial"] = {
-            source: _own_classes(own, sources.index(source), groups, classes)
-            for source, groups in partial.items()
-        }
-        if partial:
-            reasons.append(f"Used only for the classes that they tell apart: {listing(partial)}.")
-        if reliability:
-            support = np.nan_to_num(own_columns(reliability.support, sources, partial), nan=-1)
-            counts = zip(classes, support.max(axis=0).tolist(), strict=True)
-            labelled = {name: int(count) for name, count in counts if count >= 0}
-            parts |= {"labelled_points": labelled, "reliability": named(100 * reliability.by_class)}
-            parts["global_reliability"] = dict(zip(sources, 100 * reliability.overall, strict=True))
-            if missing := [name for name, count in labelled.items() if not count]:
-                reasons.append(f"No label is {listing(missing)}, so nothing was learnt of that.")
-        if own.hard is not None:
-            parts["rule"] = dict(
-                zip(classes, np.where(own.hard, "hard", "soft").tolist(), strict=True)
-            )
-        if self.temperatures:
-            parts["source_temperatures"] = dict(zip(sources, self.temperatures, strict=True))
-        return Explanation(
-            method=self.method,
-            sources=sources,
-            classes=classes,
-            weights=None if own.weights is None else named(own.weights),
-            setting=own.setting,
-            held_out=own.held_out,
-            reasons=reasons,
-            warnings=[leakage_warning(sources[s]) for s in self.suspected],
-            **parts,
-        )
+        return explain(self, sources, classes, partial)
 
     def _tempered(self, points: Points) -> Points:
         return tempered(points, self.temperatures) if self.temperatures else points
-
-
-def own_columns(table: Array, sources: Sequence[str], partial: Mapping[str, Groups]) -> Array:
-    """The (M, K) `table`, with NaN for each class that a source does not have by itself."""
-    table = table.astype(float)
-    for source, groups in partial.items():
-        alone = [group[0] for group in groups if len(group) == 1]
-        table[sources.index(source), np.delete(np.arange(table.shape[1]), alone)] = np.nan
-    return table
-
-
-def _own_classes(
-    account: Account, source: int, groups: Groups, classes: Sequence[str]
-) -> dict[str, OwnClass]:
-    measured, weights = account.measured, account.weights
-    return {
-        name: OwnClass(
-            reliability=measured and 100 * measured.by_class[source, group[0]],
-            weight=None if weights is None else weights[source, group[0]],
-        )
-        for name, group in zip(group_names(groups, classes), groups, strict=True)
-    }
 
 
 def fit_fusion(
@@ -172,6 +102,11 @@ def fit_fusion(
     check_options(options, calibration.points.sources, classes)
     if (needy := options.needing_labels) and (calibration.labels == NO_CLASS).all():
         raise UcrgError(f"there is no labelled point, and {needy} needs some.")
+    if not calibration.points.sources and len({*np.unique(calibration.labels)} - {NO_CLASS}) < 2:
+        raise UcrgError(
+            "there is no source, and the labels are all of one class. Label points of the other "
+            "classes too."
+        )
     temperatures = None
     if options.temperature_scaling:
         temperatures = fit_temperatures(calibration.split(options.seed)[0])
@@ -194,9 +129,13 @@ def fit_fusion(
 def check_options(options: FusionOptions, sources: Sequence[str], classes: Sequence[str]) -> None:
     """Refuse options that do not suit the method or the pool, before any point is read."""
     method = options.method_name
-    if not sources and (options.chosen.needs_sources or options.refines):
-        needy = "the refiner" if options.refines else f"the method '{method}'"
-        raise UcrgError(f"there is no source, and {needy} needs one. Use the method auto alone.")
+    needing_sources = {
+        f"the method '{method}'": options.chosen.needs_sources,
+        "the refiner": options.refines,
+        "temperature scaling": options.temperature_scaling,
+    }
+    if not sources and (needy := [name for name, needs in needing_sources.items() if needs]):
+        raise UcrgError(f"there is no source, and {needy[0]} needs one. Use the method auto alone.")
     if options.pinned and not options.chosen.takes_gate_parameters:
         raise UcrgError(
             f"{listing(options.pinned)} is a parameter of the gate, which the method '{method}' "

@@ -101,6 +101,7 @@ class CloudCounter:
             labels=len(self._answers),
             buffer=self._buffer,
             lacks_height_field=self._reader.lacks_height_field,
+            lacks_fields=self._reader.blank_fields,
             unfamiliar=self._unfamiliar and self._unfamiliar / (count - self._noise),
             scores=self._evaluator.result() if self._is_scored else None,
             not_scored=self._why_not_scored,

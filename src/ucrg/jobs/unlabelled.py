@@ -1,5 +1,7 @@
 """A look at the query clouds, for fitting without calibration plots. No label is read."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ucrg.align.inputs import CloudInput
@@ -10,6 +12,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.progress import Progress
+from ucrg.core.reading import Reading
 from ucrg.geometry.cells import cell_keys
 from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.voxels import position_hashes
@@ -22,18 +25,25 @@ _CLOUDS, _POINTS, _CUBE = 3, 300_000, 40
 
 def read_unlabelled(maker: SourceMaker, needs_distances: bool) -> LabelledClouds:
     """Enough of a few clouds to tell how their sources are read, and how dense they are."""
-    clouds, usable, faults = maker.study.clouds("query"), [], []
+    clouds, faults = maker.study.clouds("query"), []
     step = max(len(clouds) // _CLOUDS, 1)
+    by_kinds: dict[tuple[str, ...], list[tuple[CloudInput, Points]]] = {}
     for cloud in (cloud for first in range(step) for cloud in clouds[first::step]):
         try:  # One bad query cloud fails alone, later.
             [cloud] = maker.with_predictions([cloud], "calibration")
-            usable.append((cloud, _sample(cloud, needs_distances, maker.progress)))
+            readings = infer_readings([cloud])
+            points = _sample(cloud, readings, needs_distances, maker.progress)
         except UcrgError as error:
             faults.append(error)
-        if len(usable) == _CLOUDS:
+            continue
+        # So does one with logits, where most have probabilities.
+        alike = by_kinds.setdefault(tuple(reading.kind for reading in readings.values()), [])
+        alike.append((cloud, points))
+        if len(alike) == _CLOUDS:
             break
-    if not usable:
+    if not by_kinds:
         raise faults[0]
+    usable = max(by_kinds.values(), key=len)
     readings = infer_readings([cloud for cloud, _ in usable])
     groups, k = [reading.groups for reading in readings.values()], len(maker.study.legend)
     labelled = [
@@ -43,10 +53,12 @@ def read_unlabelled(maker: SourceMaker, needs_distances: bool) -> LabelledClouds
     return LabelledClouds(readings, labelled, ())
 
 
-def _sample(cloud: CloudInput, needs_distances: bool, progress: Progress) -> Points:
+def _sample(
+    cloud: CloudInput, readings: Mapping[str, Reading], needs_distances: bool, progress: Progress
+) -> Points:
     """Whole cubes at random, which keep the spacing in whatever order the points come."""
     optional = ALL_FIELDS if needs_distances else ()
-    reader = CloudReader(cloud, infer_readings([cloud]), needs_distances, optional=optional)
+    reader = CloudReader(cloud, readings, needs_distances, optional=optional)
     file = reader.scan.file
     if not file.count:
         raise file.fault("it has no points. Take it out of the study.")

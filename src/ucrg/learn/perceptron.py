@@ -11,6 +11,7 @@ from ucrg.core.record import PackedFloats, Record, expect_shape
 
 _LIMIT = np.float32(5)  # Standard deviations: a feature far out of range cannot run away.
 _BLOCK = 128
+_PASSES, _STEPS_IN_A_PASS = 10, 150  # However many labels there are.
 
 
 class Perceptron(Record):
@@ -64,7 +65,7 @@ def train_binary(features: Array, labels: Array, hidden: int, seed: int) -> Perc
     rng, (centre, spread) = np.random.default_rng(seed), _scaling(features)
     x = np.ascontiguousarray(_standardised(features, centre, spread).T)
     mlp = MLPClassifier((hidden,), batch_size=256, learning_rate_init=0.003, random_state=seed)
-    for rows in rng.integers(len(x), size=(10, 150 * 256)):  # 1,500 steps, however many labels.
+    for rows in rng.integers(len(x), size=(_PASSES, _STEPS_IN_A_PASS * 256)):
         mlp.partial_fit(x[rows], labels[rows], classes=[0, 1])
     layers = [np.column_stack([w.T, b]) for w, b in zip(mlp.coefs_, mlp.intercepts_, strict=True)]
     return Perceptron(centre=centre, spread=spread, layers=layers)

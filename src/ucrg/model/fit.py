@@ -40,7 +40,7 @@ def fit(
     check_order: bool = True,
     **options: Any,
 ) -> Model:
-    """Learn from labelled points how far to trust each source.
+    """Fit a method on sources' scores, on labelled points, or on both.
 
     Args:
         scores: Each source's (N, K) probabilities or logits, or its (N,) class indices. An
@@ -61,7 +61,9 @@ def fit(
     arrays, given = arrays_of(scores), numbers("labels", () if labels is None else labels)
     class_count = len(classes) if classes is not None else _class_count(arrays, given)
     readings = infer_array_readings(arrays)
-    points = points_of(arrays, readings, class_count, xyz, height, fields, list(fields or ()))
+    points = points_of(arrays, readings, class_count, xyz, height, fields, None)
+    if not len(points):
+        raise UcrgError("there are no points. Pass at least one, with its scores or its label.")
     indices = np.full(len(points), NO_CLASS, np.uint8)
     if labels is not None:
         indices = class_indices("labels", numbers("labels", given, len(points)), class_count)

@@ -17,8 +17,9 @@ from ucrg.core.legend import Legend
 from ucrg.core.points import Points
 from ucrg.core.reading import Reading
 from ucrg.core.record import Record
+from ucrg.fusion.explaining import own_columns
 from ucrg.fusion.explanation import Explanation
-from ucrg.fusion.fusion import Fusion, own_columns
+from ucrg.fusion.fusion import Fusion
 from ucrg.io.atomic import write_text
 from ucrg.io.paths import AnyPath
 from ucrg.io.stored import MODEL_FORMAT
@@ -64,7 +65,7 @@ class Model(Record):
 
     @property
     def weights(self) -> Array | None:
-        """(sources, classes) with columns that sum to 1, or None for `knora`.
+        """(sources, classes) with columns that sum to 1; None for `knora`, or with no source.
 
         Here and in `reliability`, a partial source has NaN for the classes that it merges or lacks.
         """
@@ -146,7 +147,8 @@ class Model(Record):
     def mismatch(self, sources: tuple[str, ...], legend: Legend) -> str | None:
         """Why this model cannot label a study with these sources and classes, if it cannot."""
         if {*sources} != {*self.sources}:
-            return f"the sources {listing(self.sources)}, but the study has {listing(sources)}"
+            fitted = f"the sources {listing(self.sources)}" if self.sources else "no source"
+            return f"{fitted}, but the study has {listing(sources)}"
         unnamed = self.classes == tuple(map(str, range(len(legend))))
         if self.classes != legend.names and not unnamed:
             return f"the classes {listing(self.classes)}, but the study has {listing(legend.names)}"

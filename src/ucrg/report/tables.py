@@ -74,6 +74,8 @@ def weights_tables(model: Explanation) -> list[Table]:
     title, last = "Weights", ["mIoU"] * bool(model.reliability)
     if model.reliability:
         title = "Weights (and IoU on the labels)" if model.weights else "IoU on the labels"
+    if model.partial and model.weights:
+        title += ", among the sources that know every class"
     rows = [(source, *cells(source)) for source in model.sources if source not in model.partial]
     if model.rule:
         rows.append(("rule", *model.rule.values(), *[""] * len(last)))
@@ -82,17 +84,21 @@ def weights_tables(model: Explanation) -> list[Table]:
 
 
 def partial_weights_table(model: Explanation) -> Table:
-    rows = [
-        (source, name, own.weight, own.reliability)
-        for source, classes in model.partial.items()
-        for name, own in classes.items()
-    ]
+    listed = [(s, *pair) for s, classes in model.partial.items() for pair in classes.items()]
+    columns: dict[str, list[Cell]] = {
+        "source": [source for source, _, _ in listed],
+        "class": [name for _, name, _ in listed],
+        "weight": [own.weight for _, _, own in listed],
+        "IoU on the labels": [own.reliability for _, _, own in listed],
+    }
+    shown = {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
+    note = "The rest of each weight goes to the other sources that tell those classes apart."
     return Table(
         title="Sources with other classes",
-        columns=("source", "class", "weight", "IoU on the labels"),
-        rows=rows,
+        columns=tuple(shown),
+        rows=list(zip(*shown.values(), strict=True)),
         keys=2,
-        note="Each shares its weight with the sources that tell the same classes apart.",
+        note=note if any(weight not in (None, 1) for weight in columns["weight"]) else "",
     )
 
 
@@ -160,6 +166,8 @@ def _note(cloud: CloudResult) -> str | None:
         notes.append(f"{cloud.buffer:,} scored in another tile")
     if cloud.lacks_height_field:
         notes.append("no height field, so heights were computed")
+    if cloud.lacks_fields:
+        notes.append(f"labelled without {listing(cloud.lacks_fields)}")
     if cloud.not_scored:
         notes.append(f"not scored: {cloud.not_scored}")
     return "; ".join(notes) or None

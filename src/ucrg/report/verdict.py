@@ -52,7 +52,7 @@ def run_verdict(summary: Summary) -> Verdict:
 
 
 def _no_evidence(model: Explanation) -> str:
-    made = "" if model.labelled_points or not model.sources else " It was made without any label."
+    made = "" if model.reliability or not model.sources else " It was made without any label."
     return f"Evidence: none, since no query cloud was scored.{made} Label a query plot to score it."
 
 

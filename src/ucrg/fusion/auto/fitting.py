@@ -47,6 +47,8 @@ def fit_auto(calibration: LabelledPoints, seed: int) -> Auto:
     calibration = bounded(calibration).located()
     if has_labels and (calibration.labels == NO_CLASS).all():
         raise UcrgError("no labelled calibration point has coordinates. Use the method tuned.")
+    if not len(calibration.labels):
+        raise UcrgError("no point has coordinates. Use the method equal.")
     plots = [calibration.take(rows) for rows in calibration.rows_by_plot()]
     if scales := _scales(plots):
         plots = [evened_labels(plot, scales.voxel) for plot in plots]

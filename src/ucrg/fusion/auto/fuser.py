@@ -10,18 +10,19 @@ from pydantic import Field, model_validator
 
 from ucrg.core.arrays import NO_CLASS, Array, has_position, in_blocks
 from ucrg.core.decision import Decision
-from ucrg.core.errors import listing
 from ucrg.core.groups import Groups, are_valid
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.record import Floats, expect_shape
 from ucrg.core.rule import Decider
+from ucrg.fusion.auto.probing import context_and_agreement
+from ucrg.fusion.auto.reasons import reasons
 from ucrg.fusion.explanation import Account, HeldOut
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.partial import ByDistinction, PlainFuser
 from ucrg.geometry.features import NEIGHBOURHOODS
 from ucrg.geometry.voxels import spatial_order
-from ucrg.learn.agreement import RegionalAgreement, difference_and_change, is_probed
+from ucrg.learn.agreement import RegionalAgreement
 from ucrg.learn.ensemble import Ensemble
 from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
@@ -108,29 +109,16 @@ class Auto(Fuser):
 
     def explain(self, sources: Sequence[str]) -> Account:
         account = self.base.explain(sources) if self.base else Account()
-        return replace(account, held_out=self.held_out, reasons=_reasons(self))
+        learnt = [c for c in range(self.class_count) if any(own.seen[c] for own in self.learners)]
+        return replace(account, held_out=self.held_out, learnt=learnt, reasons=[*reasons(self)])
 
     def decide(self, points: Points) -> Decision:
         return self.prepare([points])(points)
 
     def prepare(self, context: Iterable[Points]) -> Decider:
-        if not (self.scales and self.from_plots and self._needs_agreement):
-            return partial(self._decide, self.context(context), None)
-        probed: list[Points] = []
-
-        def probing(piece: Points) -> Points:
-            probed.append(
-                (piece := piece.located()).take(np.flatnonzero(is_probed(piece.coordinates)))
-            )
-            return piece
-
-        around, measured = self.context(map(probing, context)), [np.empty((2, 0))]
-        for block in (probes := Points.join(probed)).batches(_BLOCK):
-            prior = self.prior(features := self.features(block, around))
-            each = self.from_plots.member_scores(features, prior)
-            measured.append(difference_and_change(each, prior))
-        regional = RegionalAgreement(probes.coordinates, np.hstack(measured), self.scales.voxel)
-        return partial(self._decide, around, regional)
+        if self.scales and self._needs_agreement:
+            return partial(self._decide, *context_and_agreement(self, context))
+        return partial(self._decide, self.context(context), None)
 
     def context(self, pieces: Iterable[Points]) -> Context | None:
         if self.scales is None:
@@ -231,31 +219,3 @@ class Auto(Fuser):
                 order = order[placed[order]]
         map_threads(decide, in_blocks(order, _BLOCK))
         return Decision(labels, confidence, shares, unfamiliar if self.familiar else None)
-
-
-def _reasons(auto: Auto) -> list[str]:
-    reasons, scales = [], auto.scales
-    inputs = ["the sources' scores"] * bool(auto.base)
-    if scales:
-        inputs += ["height", "shape", *scales.attributes]
-    if auto.base:
-        smoothed = (
-            f", and {1 - auto.smoothing[0]:.0%} of a point's score comes from its neighbours, in "
-            f"voxels of {scales.voxel:g} m and up"
-            if scales
-            else ""
-        )
-        reasons.append(f"The sources' scores are averaged{smoothed}.")
-    for learner, labels in ((auto.from_plots, "plots"), (auto.from_answers, "answers")):
-        if learner:
-            weight = sum(member.weight for member in learner.members)
-            reasons.append(
-                f"Models that learnt from the {labels} make up {weight:.0%} of the result. They "
-                f"read {listing(inputs)}."
-            )
-    if held := auto.held_out:
-        before = f", against {held.smoothed:.1f} without the models" if held.smoothed else ""
-        reasons.append(f"On plots held out in turn, mIoU was {held.auto:.1f}{before}.")
-    if not auto.learners:
-        reasons.append("Nothing was learnt from labels.")
-    return reasons
