@@ -25,6 +25,14 @@ def study(tmp_path):
 
 
 @pytest.fixture
+def brief_training(monkeypatch):
+    """For tests of the tables that the learners fill, and not of how well they learn."""
+    monkeypatch.setattr("ucrg.fusion.auto.fitting._ROUNDS", 8)
+    monkeypatch.setattr("ucrg.learn.perceptron._PASSES", 1)
+    monkeypatch.setattr("ucrg.learn.perceptron._STEPS_IN_A_PASS", 30)
+
+
+@pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
 

@@ -114,6 +114,28 @@ def make_study(folder):
     return write_study(folder)
 
 
+def partial_scores(made):
+    """A ground filter's (ground, other), and a leaf and wood model's (wood, foliage)."""
+    seed = len(made.labels)
+    return {
+        "filter": noisy_scores((made.labels != 0) * 1, 3, [seed, 0], k=2),
+        "leafwood": noisy_scores((made.labels != 2) * 1, 2.5, [seed, 1], k=2),
+    }
+
+
+def partial_study(folder, *sources):
+    """With cal and q1, and any of the sources a, b, filter and leafwood."""
+    for seed, name in enumerate(("cal", "q1")):
+        made = plot(seed)
+        save_plot(folder, name, Plot(made.xyz, made.labels, made.scores | partial_scores(made)))
+    classes = {
+        "filter": 'classes = { 0 = "ground", 1 = ["understory", "wood", "foliage"] }',
+        "leafwood": 'classes = { 0 = "wood", 1 = "foliage" }',
+    }
+    tables = (f'[sources.{s}]\npath = "{s}/{{name}}.npy"\n{classes.get(s, "")}\n' for s in sources)
+    return write_study(folder, sources="".join(tables))
+
+
 def edit(path, old, new):
     assert old in path.read_text("utf-8")
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")

@@ -60,6 +60,7 @@ def studies(tmp_path):
     return fixed, rotating
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_mixed_protocols_with_every_experiment(studies, out, tmp_path, monkeypatch):
     reads, pools = [], Aligned.batches
     monkeypatch.setattr(
@@ -69,7 +70,6 @@ def test_mixed_protocols_with_every_experiment(studies, out, tmp_path, monkeypat
     result = command("compare", *studies, "-o", out, "--experiments", "all", "--refine")
     assert result.exit_code == 0 and "not independent" in result.stdout
     assert len(reads) == len({*reads}) == 6
-    monkeypatch.undo()
 
     tables = {
         n: t["rows"]
@@ -80,7 +80,7 @@ def test_mixed_protocols_with_every_experiment(studies, out, tmp_path, monkeypat
     assert list(methods)[:10] == [*ucrg.METHODS, "shared+refiner"] and len(tables["episodes"]) == 4
     for method in ("auto", "tuned", "knora"):
         assert methods[method][0] == pytest.approx(
-            ucrg.run(studies[0], tmp_path / method, method).scores.fusion.miou
+            ucrg.run(studies[0], tmp_path / method, method, report=False).scores.fusion.miou
         )
     shared = methods["shared"]
     assert shared[2] == pytest.approx((shared[0] + shared[1]) / 2)

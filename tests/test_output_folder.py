@@ -140,6 +140,7 @@ def test_older_files_are_named_and_kept(study, out, tmp_path):
     assert ucrg.apply(out / "model.json", study, out).older_files == ("q2.laz", "report.html")
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_comparison_knows_its_tables_beforehand_and_names_older_ones(study, out):
     every = ucrg.compare([study], out, ["shared"], experiments=["all"], report=False)
     extra = [name for names in EXPERIMENT_TABLES.values() for name in names]

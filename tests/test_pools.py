@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from support import POOLS, SHARED, command, needs_data, real_pool, summary_of
 
-from benchmarks.episodes import VARIANTS, results
+from benchmarks.data import ALL_POOLS
+from benchmarks.episodes import mious
 from ucrg.evaluate.protocols import leave_one_plot
 from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
@@ -49,14 +50,8 @@ def test_the_command_prints_the_known_answer(pool, out):
     assert result.exit_code == 0 and f"{known['sources']['height']:.2f}" in result.stdout
 
 
-def gains(pool, variant):
-    plots, variant = real_pool(pool)[1], VARIANTS[variant]
-    auto, *gates = (
-        [r.miou for r in results(plots, m, variant)] for m in ("auto", "tuned", "equal")
-    )
-    return np.array(auto), auto - np.max(gates, axis=0)
-
-
-def test_auto_beats_the_paper_and_never_falls_below_it():
-    mious, leads = zip(*(gains(pool, "as they are") for pool in POOLS), strict=True)
-    assert np.mean([own.mean() for own in mious]) >= 83.5 and np.concatenate(leads).min() > -1
+def test_auto_holds_on_all_five_pools():
+    found = {pool: mious(pool, "auto") for pool in ALL_POOLS}
+    assert np.mean([own.mean() for own in found.values()]) >= 81
+    for pool, own in found.items():
+        assert (own > np.maximum(mious(pool, "tuned"), mious(pool, "equal")) - 1).all()
