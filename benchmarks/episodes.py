@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
+from benchmarks.data import plots_of
 from ucrg.core.confusion import Confusion
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.metrics import ConfidenceBins
-from ucrg.evaluate.protocols import Episode, leave_one_plot
+from ucrg.evaluate.protocols import leave_one_plot
 from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.geometry.heights import with_height
@@ -47,6 +48,10 @@ def without_coordinates(plot):
     return replace(plot, points=replace(plot.points, xyz=None, height=None, fields={}))
 
 
+def without_attributes(plot):
+    return replace(plot, points=replace(plot.points, fields={}))
+
+
 def moved(plot, xyz):
     return replace(plot, points=with_height(replace(plot.points, xyz=xyz, height=None)))
 
@@ -77,14 +82,10 @@ class Variant:
     calibration: object = same
     query: object = same
 
-    def episodes(self, plots):
-        for episode in leave_one_plot({name: self.sources(plot) for name, plot in plots.items()}):
-            query = [*map(self.query, episode.query)]
-            yield Episode(episode.name, self.calibration(episode.calibration), query)
 
-
-VARIANTS = {
-    "as they are": Variant(),
+AS_THEY_ARE = Variant()
+NO_LABELS, NO_SOURCES = Variant(calibration=without_labels), Variant(only())
+HARDER = {
     "no coordinates": Variant(without_coordinates),
     "one source": Variant(only(0)),
     "two weak sources": Variant(only(1, 3)),
@@ -107,46 +108,70 @@ class Result:
     miou: float
     ece: float
     errors_found: float
-    unfamiliar: float
 
 
-def fitted(episode, method):
-    classes = [str(c) for c in range(episode.calibration.class_count)]
-    return fit_fusion(episode.calibration, classes, FusionOptions(method=method))
-
-
-def scored(decide, episode):
-    decided = [(plot, decide(plot.points)) for plot in episode.query]
+def scored(decide, query):
+    decided = [(plot, decide(plot.points)) for plot in query]
     miou = Confusion.pooled(plot.confusion(d.labels) for plot, d in decided).miou
     counted = (ConfidenceBins.count(p.labels, d.labels, d.confidence) for p, d in decided)
     bins = sum(counted, ConfidenceBins())
-    unfamiliar = np.mean(
-        [np.mean(d.unfamiliar if d.unfamiliar is not None else 0) for _, d in decided]
-    )
-    return Result(
-        *(100 * v for v in (miou, bins.ece, bins.errors_in_least_confident(), unfamiliar))
-    )
+    return Result(*(100 * v for v in (miou, bins.ece, bins.errors_in_least_confident())))
 
 
-def results(plots, method, variant=VARIANTS["as they are"]):
-    return [scored(fitted(e, method).decide, e) for e in variant.episodes(plots)]
+def fit(calibration, method):
+    classes = [str(c) for c in range(calibration.class_count)]
+    return fit_fusion(calibration, classes, FusionOptions(method=method))
+
+
+@cache
+def _fitted(plot, method, sources, calibration):
+    return fit(calibration(sources(plot)), method)
+
+
+def fitted(plot, method, variant=AS_THEY_ARE):
+    return _fitted(plot, method, variant.sources, variant.calibration)
+
+
+def episodes(pool):
+    return leave_one_plot(plots_of(pool))
+
+
+@cache
+def results(pool, method, variant):
+    """A `Result` for each episode. The method "height" is that source, trained on the plot."""
+    if method == "height":
+        return _height_alone(pool, variant.calibration, variant.query)
+    return [
+        scored(
+            fitted(e.calibration, method, variant).decide,
+            [variant.query(variant.sources(plot)) for plot in e.query],
+        )
+        for e in episodes(pool)
+    ]
+
+
+def mious(pool, method, variant=AS_THEY_ARE):
+    return np.array([result.miou for result in results(pool, method, variant)])
+
+
+def best_baseline(pool, variant=AS_THEY_ARE):
+    """For each episode, the best of `tuned`, `equal` and, given coordinates, `height`."""
+    methods = ["tuned", "equal"] + ["height"] * (variant.sources is not without_coordinates)
+    return np.max([mious(pool, method, variant) for method in methods], axis=0)
 
 
 @cache
 def _height_model(plot, change):
-    plot = change(_bare(plot))
+    plot = change(without_attributes(plot))
     return train_boosted([plot], np.ones(plot.class_count), Recipe(kind="height"))
 
 
-def _bare(plot):
-    return replace(plot, points=replace(plot.points, fields={}))
-
-
-def height_alone(plots, variant=VARIANTS["as they are"]):
-    """The `height` source, trained on the calibration plot with no other source."""
-    found = []
-    for episode in leave_one_plot(plots):
-        model = _height_model(episode.calibration, variant.calibration)
-        episode = replace(episode, query=[variant.query(_bare(plot)) for plot in episode.query])
-        found.append(scored(lambda points: model.prepare([points])(points), episode))
-    return found
+@cache
+def _height_alone(pool, calibration, query):
+    return [
+        scored(
+            lambda points, e=e: _height_model(e.calibration, calibration).prepare([points])(points),
+            [query(without_attributes(plot)) for plot in e.query],
+        )
+        for e in episodes(pool)
+    ]
