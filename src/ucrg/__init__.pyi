@@ -4,6 +4,7 @@ from .commands.check import check as check
 from .commands.compare import compare as compare
 from .commands.evaluate import score as score
 from .commands.fit import fit_study as fit_study
+from .commands.pick import pick as pick
 from .commands.plot import plot as plot
 from .commands.predict import predict as predict
 from .commands.run import run as run
@@ -15,6 +16,7 @@ from .core.errors import UcrgError as UcrgError
 from .core.progress import Progress as Progress
 from .evaluate.summary import CloudsFailedError as CloudsFailedError
 from .fusion.methods import METHODS as METHODS
+from .model.answer_loop import AnswerLoop as AnswerLoop
 from .model.fit import fit as fit
 from .model.model import Model as Model
 from .model.model import load as load

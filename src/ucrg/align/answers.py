@@ -11,6 +11,7 @@ from ucrg.align.inputs import CloudInput
 from ucrg.align.label_search import KnownPoints, LabelSearch
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.labels import Labels
+from ucrg.io.formats import TEXT
 from ucrg.io.labels import LabelFile
 
 __all__ = ["Answers", "KnownPoints", "cloud_names", "match_answers"]
@@ -45,6 +46,11 @@ class Answers:
     def labelled(self) -> Array:
         """The indices of those that are not skips."""
         return np.flatnonzero(self.classes != NO_CLASS)
+
+    def place(self, index: int) -> str:
+        """Where an answer was given."""
+        path = self.files[self.file[index]]
+        return f"{path}, {'line' if path.suffix.lower() in TEXT else 'point'} {self.line[index]}"
 
     def of_cloud(self, index: int) -> Labels:
         """With rising rows, and without the skips."""

@@ -91,7 +91,10 @@ def compare(
     sources: Annotated[list[str] | None, Option(metavar="A,B", help="[default: all]")] = None,
     experiments: Annotated[
         list[str] | None,
-        Option(metavar="A,B", help="sweep, ablation, budgets, audit, pairs, temperature, or all."),
+        Option(
+            metavar="A,B",
+            help="sweep, ablation, budgets, audit, pairs, temperature, answers, or all.",
+        ),
     ] = None,
     select_shared: Annotated[
         bool,

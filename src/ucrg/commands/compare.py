@@ -51,12 +51,13 @@ def compare(
         refine: Add the shared gate with the refiner.
         select_shared: Select the shared setting from the fixed-split studies' calibration clouds,
             instead of taking the paper's.
-        experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature", "all".
+        experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature",
+            "answers" and "all".
         **options: Keys of `[fusion]`. The gate's parameters change the shared setting.
     """
     opened, root = [Study.open(study, sources) for study in studies], Path(out)
     methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
-    needs_distances = "pairs" in experiments or "all" in experiments
+    needs_distances = bool({"pairs", "answers", "all"} & {*experiments})
     for name, plus, _ in (method.partition("+refiner") for method in methods):
         needs_distances |= FusionOptions.checked(method=name, refine=bool(plus)).needs_distances
     wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))

@@ -8,6 +8,7 @@ from ucrg.engine.folder import output_file
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.fitting import fit_and_save
 from ucrg.jobs.made_sources import SourceMaker, sources_folder, trained_paths
+from ucrg.labelling.learning import second_look
 from ucrg.model.model import Model
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
@@ -28,4 +29,7 @@ def fit_study(
     chosen, made = opened.options.overridden(method=method, **options), sources_folder(path)
     trained = trained_paths(opened, made).values()
     with output_file(path, opened.files(), overwrite, beside=trained) as folder:
-        return fit_and_save(SourceMaker(opened, folder, made, made, progress), chosen, path)[0]
+        fitted = fit_and_save(SourceMaker(opened, folder, made, made, progress), chosen, path)
+    if fitted.doubted:
+        progress.warn(second_look(fitted.doubted))
+    return fitted.model

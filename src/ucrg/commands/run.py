@@ -68,7 +68,7 @@ def run(
 
     with output_folder(root, written, opened.files(), overwrite) as folder:
         maker = SourceMaker(opened, folder, made, made, progress, placement)
-        model, plots = fit_and_save(maker, chosen, model_path)
+        model, plots, doubted = fit_and_save(maker, chosen, model_path)
         shown = list(outputs)[:MAX_CLOUDS] if report else []
         previewed = dict.fromkeys(shown, preview_size(len(shown), len(model.sources)))
         job = Fusing(model, opened.legend, output, opened.file.clouds.score_query, previewed)
@@ -80,6 +80,8 @@ def run(
             progress.calibrated(model.sources, summary.clouds)
         older = folder.older_files([*written, *opened.files()])
         summary = summary.updated(calibration=plots, passed_over=passed_over, older_files=older)
+        if summary.labels:
+            summary = summary.updated(labels=summary.labels.updated(doubted=doubted))
         folder.write_text(root / "summary.json", summary.to_json())
         if report:
             progress.begin("Writing the report")

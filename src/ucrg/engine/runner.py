@@ -1,7 +1,8 @@
 """Running a rule over one cloud of any size, in any point order."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from ucrg.align.reader import CloudReader
-from ucrg.core.arrays import Array, finite
+from ucrg.core.arrays import Array, finite, has_position
 from ucrg.core.decision import Decision
 from ucrg.core.kernels import ahead
 from ucrg.core.points import Points
 from ucrg.core.rule import Decider, LocalRule
 from ucrg.engine.job import Task
-from ucrg.engine.spilling import SpilledCloud
+from ucrg.engine.spilling import Describer, SpilledCloud
 from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import SAMPLED, Regions
 from ucrg.io.base import CHUNK, Chunk
@@ -44,17 +45,48 @@ class Runner:
 
     def decisions(self) -> Decided:
         batches, rule = self.reader.batches(self.size), self.rule
-        limit = min(REGION_POINTS, REGION_VALUES // self.width)
         if not (rule.reach or rule.needs_height):
             decide = rule.prepare(())
-        elif self.reader.scan.file.count > limit:
-            yield from self._on_disk(batches, limit)
+        elif self.reader.scan.file.count > self._limit:
+            yield from self._on_disk(batches)
             return
         else:
             batches, decide = self._in_memory(list(batches))
         for chunk, points in batches:
             yield chunk, decide(points), points.votes
             self.task.advance(len(points))
+
+    def described(self, rows: Array, describe: Describer) -> tuple[Array, Array, Points, Array]:
+        """Of the rising `rows`, those that are no noise: with their coordinates as the file has
+        them, their points, and their (F, n) features in the whole cloud."""
+        kept, positions, parts, first = [], [], [], 0
+
+        def noting(batches: Iterator[tuple[Chunk, Points]]) -> Iterator[Points]:
+            nonlocal first
+            for chunk, points in batches:
+                own = rows[slice(*np.searchsorted(rows, [first, first + len(chunk)]))] - first
+                own = own[has_position(points.coordinates[own])]
+                kept.append(own + first)
+                positions.append(chunk.at(own, self.reader.scan.axes))
+                parts.append(points.take(own))
+                first += len(chunk)
+                self.task.advance(len(chunk))
+                yield points
+
+        pieces = noting(self.reader.batches(self.size))
+        if self.reader.scan.file.count > self._limit:
+            with self._spilled(pieces) as cloud:
+                features = cloud.describe(wanted := Points.join(parts), describe)
+        else:
+            whole, margin = list(pieces), self.task.margin(self.rule.reach)
+            xyz = [margin.ground, *(points.coordinates for points in whole)]
+            wanted = with_height(Points.join(parts), lambda: terrain_of(xyz))
+            features = describe([*whole, *margin.points], wanted)
+        return np.concatenate(kept), np.concatenate(positions), wanted, features
+
+    @property
+    def _limit(self) -> int:
+        return min(REGION_POINTS, REGION_VALUES // self.width)
 
     def _in_memory(
         self, batches: list[tuple[Chunk, Points]]
@@ -68,15 +100,23 @@ class Runner:
         chunks = (chunk for chunk, _ in batches)
         return zip(chunks, context, strict=False), self.rule.prepare(context)
 
-    def _on_disk(self, batches: Iterator[tuple[Chunk, Points]], limit: int) -> Decided:
-        scan, noise = self.reader.scan, self.reader.noise
+    @contextmanager
+    def _spilled(self, pieces: Iterable[Points]) -> Iterator[SpilledCloud]:
         margin, scratch = self.task.margin(self.rule.reach), self.task.scratch
         scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=scratch) as name, scan.file.unpacked(Path(name)):
-            cloud = SpilledCloud(Path(name), self._regions(limit), self.rule, margin)
-            with ahead(batches) as prefetched:
-                for _, points in prefetched:
+        with (
+            tempfile.TemporaryDirectory(dir=scratch) as name,
+            self.reader.scan.file.unpacked(Path(name)),
+        ):
+            cloud = SpilledCloud(Path(name), self._regions(self._limit), self.rule, margin)
+            with ahead(pieces) as prefetched:
+                for points in prefetched:
                     cloud.add(points)
+            yield cloud
+
+    def _on_disk(self, batches: Iterator[tuple[Chunk, Points]]) -> Decided:
+        scan, noise = self.reader.scan, self.reader.noise
+        with self._spilled(points for _, points in batches) as cloud:
             cloud.decide(self._results)
             chunks = scan.file.chunks(self.size)
             results = ((c, cloud.next_results(noise.hide(c, scan.xyz(c)))) for c in chunks)

@@ -4,7 +4,7 @@ Each region has a margin as wide as the rule's reach, so its points see what the
 cloud. Each also works out its own terrain, so nothing in memory grows with the cloud.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -24,6 +24,8 @@ from ucrg.geometry.terrain import Terrain
 
 Results = Callable[[Decider, Points], Mapping[str, Array]]
 """Decides a batch, and gives the columns that are to be kept of that."""
+Describer = Callable[[Iterable[Points], Points], Array]
+"""From the pieces of a cloud, and n of its points with their heights, gives (F, n) features."""
 
 
 class SpilledCloud:
@@ -46,9 +48,23 @@ class SpilledCloud:
             self._own.append(region, records.take(rows[inside]))
             self._near.append(region, records.take(rows[~inside]))
 
+    def describe(self, wanted: Points, describe: Describer) -> Array:
+        """In place of deciding: what `describe` gives for some of the points that were added."""
+        self._save_grounds()
+
+        def described(member: tuple[int, Array]) -> Array:
+            region, rows = member
+            records = chain(self._own.all(region), self._near.all(region))
+            context = (Points.of_columns(to_columns(own)) for own in records)
+            terrain = partial(self._terrain_around, region)
+            return describe(context, with_height(wanted.take(rows), terrain))
+
+        members = list(self._regions.members(wanted.coordinates))
+        order = np.argsort(np.concatenate([rows for _, rows in members]))
+        return np.hstack(map_threads(described, members, limit=2)).take(order, axis=1)
+
     def decide(self, results: Results) -> None:
-        if self._rule.needs_height:
-            map_threads(self._save_ground, self._own.regions, limit=4)
+        self._save_grounds()
         # Two at a time, since taking a region in keeps only one core busy.
         map_threads(partial(self._decide, results), self._own.regions, limit=2)
 
@@ -58,6 +74,10 @@ class SpilledCloud:
         for region, rows in self._regions.members(xyz):
             merged.put(rows, self._results.next(region, len(rows)))
         return to_columns(merged)
+
+    def _save_grounds(self) -> None:
+        if self._rule.needs_height:
+            map_threads(self._save_ground, self._own.regions, limit=4)
 
     def _save_ground(self, region: int) -> None:
         terrain = terrain_of(records["xyz"] for records in self._own.all(region))

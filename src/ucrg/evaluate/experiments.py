@@ -1,4 +1,4 @@
-"""The paper's further experiments, each run on request. Query scores here select nothing."""
+"""Further experiments, each run on request. Query scores here select nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from ucrg.core.arrays import NO_CLASS
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.metrics import ConfidenceBins
 from ucrg.core.table import Cell, Table
+from ucrg.evaluate.answers import answers_table
 from ucrg.evaluate.protocols import (
     Episode,
     EvaluationProtocol,
@@ -225,6 +226,9 @@ class Experiments:
             ),
         }
 
+    def answers(self) -> dict[str, Table]:
+        return {"answers": answers_table(self.protocols)}
+
 
 EXPERIMENTS: dict[str, Callable[[Experiments], dict[str, Table]]] = {
     "sweep": Experiments.sweep,
@@ -233,6 +237,7 @@ EXPERIMENTS: dict[str, Callable[[Experiments], dict[str, Table]]] = {
     "audit": Experiments.audit,
     "pairs": Experiments.pairs,
     "temperature": Experiments.temperature,
+    "answers": Experiments.answers,
 }
 EXPERIMENT_TABLES = {
     "sweep": ("sensitivity", "sweep"),
@@ -241,6 +246,7 @@ EXPERIMENT_TABLES = {
     "audit": ("audit", "audit-tuned"),
     "pairs": ("refiner", "pairs"),
     "temperature": ("temperature", "temperature-miou"),
+    "answers": ("answers",),
 }
 
 

@@ -68,6 +68,8 @@ class LabelsUsed(Record):
     class_points: dict[str, int]
     skipped: int
     replaced: tuple[str, ...]
+    doubted: tuple[str, ...] = ()
+    """Answers that the others make very unlikely, the least likely first."""
 
 
 class Summary(Outcome):

@@ -74,14 +74,14 @@ class Fusion(Record):
         """The labels alone, for a whole cloud."""
         if self.needs_height:
             return self.decide(points).labels
-        return self.fuser.label(self._tempered(points))
+        return self.fuser.label(self.tempered(points))
 
     def prepare(self, context: Iterable[Points]) -> Decider:
         """As `LocalRule.prepare`. The points must have heights, if this `needs_height`."""
-        fuse = self.fuser.prepare(map(self._tempered, context))
+        fuse = self.fuser.prepare(map(self.tempered, context))
 
         def decide(points: Points) -> Decision:
-            points = self._tempered(points)
+            points = self.tempered(points)
             return self.refiner.refine(points, fuse(points)) if self.refiner else fuse(points)
 
         return decide
@@ -91,7 +91,7 @@ class Fusion(Record):
     ) -> Explanation:
         return explain(self, sources, classes, partial)
 
-    def _tempered(self, points: Points) -> Points:
+    def tempered(self, points: Points) -> Points:
         return tempered(points, self.temperatures) if self.temperatures else points
 
 

@@ -30,6 +30,7 @@ class Method:
         needs_distances: Whether it uses coordinates in metres, and heights above ground.
         needs_labels: Whether it cannot be fitted without any.
         needs_sources: Whether it cannot do without one.
+        learns_answers_apart: Whether answers come after the plots, and not among them.
         needs_weights: Whether the user must give each source a weight.
         takes_gate_parameters: Whether τ, β and γ can be set.
         max_points: How many calibration points it keeps, for so many sources and classes.
@@ -40,6 +41,7 @@ class Method:
     needs_distances: bool = False
     needs_labels: bool = True
     needs_sources: bool = True
+    learns_answers_apart: bool = False
     needs_weights: bool = False
     takes_gate_parameters: bool = False
     max_points: Callable[[int, int], int | None] = lambda sources, classes: None
@@ -62,6 +64,7 @@ METHOD_TABLE: Mapping[str, Method] = {
         needs_distances=True,
         needs_labels=False,
         needs_sources=False,
+        learns_answers_apart=True,
         max_points=max_calibration_points,
     ),
     "shared": _plain(

@@ -91,6 +91,8 @@ class _Kernel(Record):
     scale: PackedFloats
     centres: PackedFloats
     heights: PackedFloats
+    places: Floats
+    radius: float
 
 
 class _Member(Record):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ucrg.align.inputs import CloudInput
 from ucrg.core.alignment import AlignedCloud
@@ -14,28 +15,60 @@ from ucrg.fusion.options import FusionOptions
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.answered import answers_of, for_learning
 from ucrg.jobs.calibrating import LabelledClouds, read_labelled_clouds, with_answered_points
+from ucrg.jobs.describing import (
+    describe_survey,
+    doubts_in_words,
+    learning_from,
+    rows_by_cloud,
+    to_learn_from,
+    with_auto,
+)
 from ucrg.jobs.made_sources import SourceMaker
 from ucrg.jobs.unlabelled import read_unlabelled
 from ucrg.model.model import Model, load
 from ucrg.study.study import Study
 
 
-def fit_and_save(
-    maker: SourceMaker, options: FusionOptions, path: Path
-) -> tuple[Model, Sequence[AlignedCloud]]:
+class Fitted(NamedTuple):
+    """A model, how its `plots` were read, and in words the answers that it strongly doubts."""
+
+    model: Model
+    plots: Sequence[AlignedCloud]
+    doubted: Sequence[str] = ()
+
+
+def fit_and_save(maker: SourceMaker, options: FusionOptions, path: Path) -> Fitted:
     """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
-    model, records = fit_model(maker, options)
+    answers = answers_of(maker.study, maker.progress)
+    require_evidence(maker.study, options)
+    fitted = fit_before_answers(maker, options)
+    if options.chosen.learns_answers_apart and len(answers.labelled):
+        fitted = _with_answers(maker, fitted)
     with maker.folder.writing(path) as draft:
-        model.save(draft)
+        fitted.model.save(draft)
         maker.publish()
-    return model, records
+    return fitted
 
 
-def fit_model(maker: SourceMaker, options: FusionOptions) -> tuple[Model, Sequence[AlignedCloud]]:
+def _with_answers(maker: SourceMaker, fitted: Fitted) -> Fitted:
+    study, model, answers = maker.study, fitted.model, maker.study.answers
+    chosen = to_learn_from(answers, study.answer_clouds(), model.fusion.voxel or 1)
+    sample = describe_survey(maker, model, rows_by_cloud(answers, chosen), spread=False)
+    maker.progress.begin("Learning from the answers")
+    learning, used = learning_from(model, sample, answers, chosen)
+    if not (study.sources or learning.auto.learners):
+        raise study.fault(
+            "it has no source, and its labels are all of one class. Label points of another, with "
+            "`ucrg label` or `ucrg pick`."
+        )
+    doubted = doubts_in_words(learning, used, answers, model.classes)
+    return Fitted(with_auto(model, learning.auto), fitted.plots, doubted)
+
+
+def fit_before_answers(maker: SourceMaker, options: FusionOptions) -> Fitted:
+    """The whole fit, for a method that does not learn the answers apart."""
     study, legend, progress = maker.study, maker.study.legend, maker.progress
     clouds = study.clouds("calibration", required=study.lists("calibration"))
-    answers_of(study, progress)
-    require_evidence(study, options)
     check_options(options, study.sources, legend.names)
     study.refuse_shared_files()
     maker.train()
@@ -55,13 +88,13 @@ def fit_model(maker: SourceMaker, options: FusionOptions) -> tuple[Model, Sequen
         trained_sources=maker.checksums(),
         fusion=fit_fusion(calibration, legend.names, options),
     )
-    return model, records
+    return Fitted(model, records)
 
 
 def _read_evidence(
     maker: SourceMaker, plots: Sequence[CloudInput], options: FusionOptions
 ) -> LabelledClouds:
-    """The plots and, unless the method is `auto`, which learns them afterwards, the answers."""
+    """The plots and, unless the method learns them apart, the answers."""
     study, read = maker.study, None
     if plots:
         read = read_labelled_clouds(
@@ -70,7 +103,8 @@ def _read_evidence(
             needs_distances=options.needs_distances,
             max_points=options.chosen.max_points(len(study.sources), len(study.legend)),
         )
-    if options.method_name != "auto" and options.needing_labels and len(study.answers.labelled):
+    takes_answers = options.needing_labels and not options.chosen.learns_answers_apart
+    if takes_answers and len(study.answers.labelled):
         thinned = for_learning(study)
         predicted = maker.with_predictions([replace(c, answers=None) for c in thinned], "answers")
         clouds = [replace(p, answers=c.answers) for p, c in zip(predicted, thinned, strict=True)]
@@ -98,7 +132,7 @@ def require_evidence(study: Study, options: FusionOptions) -> None:
             f"it lists no calibration cloud, and {needy} needs labels. {first_labels}. Or add "
             'calibration = ["..."] under [clouds], or use the method auto, equal or fixed.'
         )
-    if needy and options.method_name == "auto":
+    if needy and options.chosen.learns_answers_apart:
         raise study.fault(
             f"with the method auto, {needy} needs a calibration cloud, and it lists none. Leave "
             "that option out, or use another method."

@@ -43,8 +43,9 @@ class Member(Record):
         assert model is not None
         return model
 
-    def scores(self, features: Array, prior: Array, seen: Array) -> Array:
-        own = self.model.logits(features[self.first :][: self.model.shape[0]])
+    def scores(self, features: Array, prior: Array, seen: Array, xyz: Array | None = None) -> Array:
+        features = features[self.first :][: self.model.shape[0]]
+        own = self.kernel.logits(features, xyz) if self.kernel else self.model.logits(features)
         logits = offsets_of(prior, seen, self.offset)
         logits[-len(own) :] += own
         return softmax(logits)
@@ -66,12 +67,18 @@ class Ensemble(Record):
             for m in self.members
         )
 
-    def member_scores(self, features: Array, prior: Array) -> list[Array]:
-        return [member.scores(features, prior, np.array(self.seen)) for member in self.members]
+    def member_scores(self, features: Array, prior: Array, xyz: Array | None = None) -> list[Array]:
+        return [member.scores(features, prior, np.array(self.seen), xyz) for member in self.members]
 
-    def scores(self, features: Array, prior: Array, agreement: Array | None = None) -> Array:
+    def scores(
+        self,
+        features: Array,
+        prior: Array,
+        agreement: Array | None = None,
+        xyz: Array | None = None,
+    ) -> Array:
         """(K, N), from (F, N) `features`, the (K, N) `prior`, and any regional `agreement`."""
-        seen, each = np.array(self.seen), self.member_scores(features, prior)
+        seen, each = np.array(self.seen), self.member_scores(features, prior, xyz)
         scores = np.float32(1 - sum(member.weight for member in self.members)) * prior
         for member, own in zip(self.members, each, strict=True):
             scores += np.float32(member.weight) * own

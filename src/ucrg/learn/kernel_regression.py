@@ -4,15 +4,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.record import PackedFloats, Record, expect_shape
+from ucrg.core.kernels import kernel
+from ucrg.core.record import Floats, PackedFloats, Record, expect_shape
 from ucrg.learn.examples import Examples
 from ucrg.learn.perceptron import affine, softmax
 
 _VARIANCE = 20.0  # Of a logit, before any label is seen.
 _MOST_CENTRES = 400
+_NEARBY = 0.5  # By how much a bump is higher at its own place.
 
 
 class KernelRegression(Record):
@@ -21,12 +23,16 @@ class KernelRegression(Record):
     Attributes:
         mean, scale: (F,) features are taken less the one and times the other.
         heights: (K, C + 1) of each bump for each class, with the constant last.
+        places: (C, 3) where the centres lie. A bump is higher within `radius` metres of its own,
+            since a point that looks like an answer and lies beside it is of the same object.
     """
 
     mean: PackedFloats
     scale: PackedFloats
     centres: PackedFloats
     heights: PackedFloats
+    places: Floats
+    radius: float = Field(gt=0)
 
     @model_validator(mode="after")
     def _connects(self) -> Self:
@@ -35,6 +41,7 @@ class KernelRegression(Record):
         expect_shape("scale", self.scale, width)
         expect_shape("centres", self.centres, count := self.centres.size // width, width)
         expect_shape("heights", self.heights, self.heights.size // (count + 1), count + 1)
+        expect_shape("places", self.places, count, 3)
         return self
 
     @property
@@ -46,19 +53,34 @@ class KernelRegression(Record):
     def _layer(self) -> Array:
         return np.column_stack([2 * self.centres, -np.square(self.centres).sum(axis=1)])
 
-    def bumps(self, features: Array) -> Array:
+    def bumps(self, features: Array, xyz: Array | None) -> Array:
         """(C, N) exp(−squared distance) from each centre."""
         x = (features - self.mean[:, None]) * self.scale[:, None]
         exponents = affine(self._layer, x)
         exponents -= affine(np.append(np.ones(len(x), "f4"), np.float32(0))[None], x * x)
-        return np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
+        bumps = np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
+        if xyz is not None and len(xyz):
+            _raise_nearby(self.places, self.radius, np.ascontiguousarray(xyz.T), bumps)
+        return bumps
 
-    def logits(self, features: Array) -> Array:
-        return affine(self.heights, self.bumps(features))
+    def logits(self, features: Array, xyz: Array | None = None) -> Array:
+        return affine(self.heights, self.bumps(features, xyz))
+
+
+@kernel
+def _raise_nearby(places: Array, radius: float, xyz: Array, bumps: Array) -> None:
+    x, y, z = xyz[0], xyz[1], xyz[2]
+    west, east, south, north = x.min(), x.max(), y.min(), y.max()
+    for c in range(len(places)):
+        a, b, height, own = places[c, 0], places[c, 1], places[c, 2], bumps[c]
+        if west - radius < a < east + radius and south - radius < b < north + radius:
+            for i in range(len(own)):
+                apart = np.sqrt((x[i] - a) ** 2 + (y[i] - b) ** 2 + (z[i] - height) ** 2)
+                own[i] *= np.float32(1 + _NEARBY * max(1 - apart / radius, 0.0) ** 2)
 
 
 def train_kernel(
-    examples: Examples, offsets: Array, importance: Array, spread: Array
+    examples: Examples, xyz: Array, radius: float, offsets: Array, importance: Array, spread: Array
 ) -> KernelRegression:
     """Logits that add to the (K, N) `offsets`, which no library's logistic regression takes.
 
@@ -76,9 +98,14 @@ def train_kernel(
         chosen = rng.choice(chosen, _MOST_CENTRES, replace=False, p=weights / weights.sum())
     centres = (features.T[chosen] - mean) * scale
     unfitted = KernelRegression(
-        mean=mean, scale=scale, centres=centres, heights=np.zeros((k, len(chosen) + 1))
+        mean=mean,
+        scale=scale,
+        centres=centres,
+        heights=np.zeros((k, len(chosen) + 1)),
+        places=xyz[chosen],
+        radius=radius,
     )
-    bumps = unfitted.bumps(features).astype(float)
+    bumps = unfitted.bumps(features, xyz).astype(float)
     variances, axes = np.linalg.eigh(bumps[:, chosen])
     whitening = axes * np.sqrt(_VARIANCE / (np.maximum(variances, 0) + 1e-3))
     x = np.vstack([whitening.T @ bumps, np.ones(len(weights))])

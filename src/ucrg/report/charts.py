@@ -107,6 +107,20 @@ def budget_curves(budgets: Table) -> list[Markup]:
     return charts
 
 
+def answer_curves(answers: Table) -> list[Markup]:
+    charts = []
+    for study in dict.fromkeys(str(row[0]) for row in answers.rows):
+        counts, picked, random = np.array([r[1:] for r in answers.rows if r[0] == study], float).T
+        axes = _axes(3, 1.6)
+        axes.plot(counts, picked, "o-", color=palette.FUSION, markersize=4, label="picked")
+        axes.plot(counts, random, "s--", color=palette.RAMP[1], markersize=4, label="at random")
+        axes.set(xlabel="answers, simulated from the reference", ylabel="mIoU")
+        axes.grid(axis="y", color=palette.NEUTRAL, linewidth=0.5)
+        axes.legend(frameon=False, loc="lower right")
+        charts.append(_svg(axes, f"{study}: auto with answers"))
+    return charts
+
+
 def _heat_map(
     rows: Sequence[str], columns: Sequence[str], values: Array, levels: Array, digits: int
 ) -> Axes:

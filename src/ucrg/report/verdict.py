@@ -9,6 +9,7 @@ from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
 from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.summary import Summary
 from ucrg.fusion.explanation import Explanation
+from ucrg.labelling.learning import second_look
 from ucrg.report.tables import short_names, unreferenced_note
 
 _WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
@@ -59,6 +60,8 @@ def _no_evidence(model: Explanation) -> str:
 def _oddities(summary: Summary) -> list[str]:
     named = zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True)
     notes = list(summary.model.warnings)
+    if summary.labels and summary.labels.doubted:
+        notes.append(second_look(summary.labels.doubted))
     if summary.failures:
         failed = listing(short_names(list(summary.failures)), 6)
         notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")

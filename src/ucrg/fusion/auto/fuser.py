@@ -147,17 +147,21 @@ class Auto(Fuser):
 
     def before_answers(self, features: Array, agreement: Array | None = None) -> Array:
         """(K, N) what the sources and the plots suggest."""
-        prior = self.prior(features)
-        return self.from_plots.scores(features, prior, agreement) if self.from_plots else prior
+        scores = self.prior(features)
+        if self.from_plots:
+            scores = self.from_plots.scores(features, scores, agreement)
+        return self._sharpened(scores)
 
-    def scores(self, features: Array, agreement: Array | None = None) -> Array:
-        """(K, N) whose columns sum to 1."""
+    def scores(
+        self, features: Array, agreement: Array | None = None, xyz: Array | None = None
+    ) -> Array:
+        """(K, N) whose columns sum to 1. With `xyz`, an answer counts for more near itself."""
         scores = self.before_answers(features, agreement)
         if self.from_answers:
-            scores = self.from_answers.scores(features, scores)
+            scores = self.from_answers.scores(features, scores, xyz=xyz)
         if not self.base and self.learners:  # Nothing suggests a class that had no label.
             scores *= np.any([learner.seen for learner in self.learners], axis=0)[:, None]
-        return self._sharpened(scores)
+        return scores / scores.sum(axis=0)
 
     def familiarity_with(self, features: Array) -> Familiarity:
         """From the `features` of a sample of the labelled clouds."""
@@ -200,7 +204,7 @@ class Auto(Fuser):
             if in_context:
                 features = self._describe(block, fused, context, whole)
                 scores = self.scores(
-                    features, regional.around(block.coordinates) if regional else None
+                    features, regional.around(block.coordinates) if regional else None, block.xyz
                 )
                 scores *= has_vote
                 unfamiliar[rows] = np.all([f.is_unfamiliar(features) for f in self.familiar], 0)
