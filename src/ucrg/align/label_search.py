@@ -15,8 +15,10 @@ from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.spacing import spacing_of
 from ucrg.io.labels import LabelFile
 
+_EXACT = 1e-6  # Metres.
 _SLACK = 0.002  # Metres that a point moves when it is saved with another scale or offset.
 _LEAST_REACH, _MOST_REACH = 0.02, 0.25  # Metres, for half the point spacing.
+_MARGINS = 0.001, 0.1  # Of a cloud's size: around its bounds, in the first and the second pass.
 _COARSE = 0.1  # Metres of rounding, beyond which the nearest of several points is a guess.
 
 
@@ -56,6 +58,7 @@ class LabelSearch:
         self._open = np.ones(len(self.line), bool)
         self._found: list[tuple[Array, Found]] = []
         self._faults: dict[int, UcrgError] = {}
+        self._counts: dict[int, int] = {}
         self._boxes: dict[int, Array] = {}
 
     def place(self, label: int) -> str:
@@ -70,8 +73,22 @@ class LabelSearch:
                 self._search(wide)
         if self._open.any():
             raise self._not_found(np.flatnonzero(self._open))
+        self._refuse_whole_clouds()
         clouds = np.concatenate([np.empty(0, int), *(cloud for cloud, _ in self._found)])
         return clouds, Found.join([found for _, found in self._found])
+
+    def _refuse_whole_clouds(self) -> None:
+        """A copy of a cloud that happens to be named for a class must not give it to all."""
+        for number, file in enumerate(self.files):
+            for cloud, found in self._found if file.by_name else ():
+                counts = np.bincount(cloud[self.file[found.label] == number])
+                for index in np.flatnonzero(counts).tolist():
+                    if counts[index] >= self._counts.get(index, np.inf):
+                        raise UcrgError(
+                            f"{file.path}: its name would give one class to every point of "
+                            f"{self._clouds[index].path.name}. Save only the points of that "
+                            "class in it; or, if its codes are to count, rename it."
+                        )
 
     def _read_names(self, rows: Sequence[Array]) -> tuple[Array, Array]:
         """(n,) the number of each label's cloud name, 0 for none; and the clouds each may mean."""
@@ -127,17 +144,15 @@ class LabelSearch:
     def _search_cloud(self, index: int, scan: Scan, wide: bool) -> Iterator[tuple[Found, Array]]:
         """What the cloud has for the open labels, with each file's rounding in metres."""
         labels = np.flatnonzero(self._open)
-        labels = labels[self._may_hold(index, scan, wide)[self._name[labels]]]
+        if (box := scan.file.bounds) is not None and (not wide or _is_true(box, scan)):
+            margin = self._rounding.max(axis=0) + np.ptp(box, axis=0).max() * _MARGINS[wide]
+            for axis, low, high in zip(range(3), box[0] - margin, box[1] + margin, strict=True):
+                own = self.position[labels, axis]
+                labels = labels[(own >= low) & (own <= high)]
+        labels = labels[self._may_hold(index, self._name[labels])]
         if not len(labels) or not scan.file.count:
             return
-        if (box := scan.file.bounds) is not None and (not wide or _is_true(box, scan)):
-            margin = self._rounding.max(axis=0) + np.ptp(box, axis=0).max() * (
-                0.1 if wide else 1e-3
-            )
-            own = self.position[labels]
-            labels = labels[((own >= box[0] - margin) & (own <= box[1] + margin)).all(axis=1)]
-            if not len(labels):
-                return
+        self._counts[index] = scan.file.count
         rounding = np.linalg.norm(scan.units.in_metres(self._rounding), axis=1)
         reach = rounding + _SLACK
         if wide:
@@ -152,17 +167,13 @@ class LabelSearch:
             found = nearest_points(scan, self.position[own], reach[self.file[own]])
             yield Found(**vars(found) | {"label": own[found.label]}), rounding
 
-    def _may_hold(self, index: int, scan: Scan, wide: bool) -> Array:
-        """For each cloud name: whether it may mean this cloud, or a tile that shares its points."""
+    def _may_hold(self, index: int, names: Array) -> Array:
+        """Whether each of the cloud `names` may mean this cloud, or a tile beside it."""
         allowed = self._may_mean[:, index].copy()
-        if wide:
-            return allowed
-        if self._tiled:
-            return np.ones_like(allowed)
-        for name in np.flatnonzero(~allowed) if scan.file.bounds is not None else ():
+        for name in np.unique(names[~allowed[names]]):
             other = int(self._may_mean[name].argmax())
             allowed[name] = self._are_tiles(index, other, from_headers=True)
-        return allowed
+        return allowed[names]
 
     def _as_copy(self, scan: Scan, file: LabelFile, labels: Array, reach: float) -> Found | None:
         """The pairs by row, if the file is a copy of the cloud with its points in order."""
@@ -208,7 +219,8 @@ class LabelSearch:
                 apart = self._clouds[one].scan().units.in_metres(apart)
                 kept[own] = np.linalg.norm(apart, axis=1) <= _SLACK
                 continue
-            limit = np.maximum(rounding[own], 2 * found.distance[best[own]]) + 1e-8
+            least = found.distance[best[own]]  # Only an exact match rivals an exact match.
+            limit = np.where(least > _EXACT, np.maximum(rounding[own], 2 * least), _EXACT)
             for at in own[meant[own] & (found.distance[own] <= limit)][:1]:
                 names = cloud_names([cloud.path for cloud in self._clouds])
                 raise UcrgError(

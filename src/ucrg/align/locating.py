@@ -7,11 +7,12 @@ from itertools import product
 import numpy as np
 
 from ucrg.align.scan import Scan
-from ucrg.core.arrays import Array, has_position
+from ucrg.core.arrays import Array, has_position, in_blocks
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.kdtree import KDTree
 
 _HELD = 2_000_000  # Points of the cloud that are searched at a time.
+_BLOCK = 200_000  # Labels that are looked for at a time.
 _TWINS = 4  # Of the points at one position, this many are found.
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 
@@ -49,11 +50,13 @@ def nearest_points(scan: Scan, position: Array, reach: Array) -> Found:
     wanted, parts = scan.units.in_metres(position), []
     for rows, points in _points_around(scan, wanted, float(reach.max())):
         tree = KDTree(scan.units.in_metres(points))
-        distances, near = tree.nearest(wanted, _TWINS, float(reach.max()))
-        label, rank = np.nonzero(distances <= reach[:, None])
-        near, far = near[label, rank], np.full(len(label), np.inf)
-        parts.append(_nearest(Found(label, rows[near], points[near], distances[label, rank], far)))
-    return parts[0] if len(parts) == 1 else _nearest(Found.join(parts))
+        for labels in in_blocks(np.arange(len(wanted)), _BLOCK):
+            distances, near = tree.nearest(wanted[labels], _TWINS, float(reach.max()))
+            at, rank = np.nonzero(distances <= reach[labels, None])
+            near, far = near[at, rank], np.full(len(at), np.inf)
+            pairs = Found(labels[at], rows[near], points[near], distances[at, rank], far)
+            parts.append(_nearest(pairs))
+    return _nearest(Found.join(parts))
 
 
 def points_at_rows(scan: Scan, rows: Array) -> Array:

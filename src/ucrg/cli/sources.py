@@ -14,7 +14,8 @@ def train(
     study: o.Study,
     out: o.File,
     clouds: Annotated[
-        list[Path] | None, Argument(help="Labelled clouds. [default: the study's training list]")
+        list[Path] | None,
+        Argument(help="Labelled clouds. [default: the study's training and labels]"),
     ] = None,
     model: Annotated[str, Option(help="height, geometry, pointnet or kpconv.")] = "height",
     class_weight: Annotated[

@@ -10,7 +10,7 @@ import numpy as np
 from ucrg.core.arrays import NO_CLASS, Array, every_nth, has_position
 from ucrg.core.errors import UcrgError, listing, suggestion
 from ucrg.core.legend import Legend
-from ucrg.core.names import STANDARD_FIELD, find, plain
+from ucrg.core.names import CLASS_FIELD, STANDARD_FIELD, find, plain
 from ucrg.io.base import CloudFile, PointFile
 from ucrg.io.formats import TEXT, open_points
 from ucrg.io.label_classes import (
@@ -30,6 +30,7 @@ USED_FILE = "labels-used.csv"
 """In an output folder: every answer that the map holds."""
 
 _LARGEST_SHEET = 1 << 22  # Bytes. Larger text of nothing but numbers is read as a cloud is.
+_LEAST_MAP, _MOSTLY = 1000, 0.9  # Points, and the share of them that have the predicted code.
 _MOST_DECIMALS = 9
 _FORMULA_MARKS = ("=", "+", "-", "@", "#", "//")
 
@@ -103,11 +104,9 @@ def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
     elif count:
         axes, leading, column = _unnamed_columns(path, names, sheet.numbers, label_field)
         is_word = sheet.dialect.is_word
-        words = (
-            n for n in names[names.index(axes[2]) + 1 :] if any(map(is_word, sheet.columns[n]))
-        )
+        words = (n for n in names[names.index(axes[2]) + 1 :] if any(map(is_word, sheet.text(n))))
         column = next(words, column)
-        first = sheet.columns[leading][0] if leading else ""
+        first = sheet.text(leading)[0] if leading else ""
         cloud = leading if column and is_word(first) and not first.startswith("Point #") else None
         leading = leading if is_word(first) and not column else None
     else:
@@ -117,11 +116,11 @@ def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
     for row, axis in np.argwhere(~np.isfinite(position))[:1]:
         raise UcrgError(
             f"{path}, line {sheet.lines[row]}: its {'xyz'[axis]} is "
-            f"{sheet.columns[axes[axis]][row][:40]!r}, expected a number such as "
+            f"{sheet.text(axes[axis])[row][:40]!r}, expected a number such as "
             f"1234{sheet.dialect.decimal}5, with no unit or thousands separator. Mend that line."
         )
 
-    cells = sheet.columns[column or leading or axes[0]]
+    cells = sheet.text(column or leading or axes[0])
     meanings, typed = None, False
     if column:
         typed = plain(column) == "class" != plain(label_field) or any(
@@ -143,11 +142,11 @@ def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
         raise _unknown_class(f"{path}, line {sheet.lines[row]}", cells[row], legend)
 
     further = {
-        name.casefold(): _as_written(cells)
-        for name, cells in sheet.columns.items()
+        name.casefold(): _as_written(sheet.text(name))
+        for name in names
         if name not in (*axes, column, cloud)
     }
-    clouds = _as_written(sheet.columns[cloud]) if cloud else None
+    clouds = _as_written(sheet.text(cloud)) if cloud else None
     return _labels(
         path, position, meanings, sheet.lines, clouds, columns=further, by_name=named is not None
     )
@@ -167,6 +166,9 @@ def _of_cloud(file: PointFile, legend: Legend, label_field: str) -> LabelFile:
             meanings = np.concatenate([meaning_of_codes(own, legend, True) for own in codes])
         named = _class_of_file(path, legend, meanings, names)
 
+    if named is None and column:
+        _refuse_own_prediction(file, column)
+
     parts, seen = [(np.empty((0, 3)), np.empty(0, np.int16), np.empty(0, np.int64))], 0
     for chunk in file.chunks():
         if named is None and column:
@@ -185,6 +187,19 @@ def _of_cloud(file: PointFile, legend: Legend, label_field: str) -> LabelFile:
     return _labels(path, position, meanings, numbers, point_count=seen, by_name=named is not None)
 
 
+def _refuse_own_prediction(file: PointFile, column: str) -> None:
+    """A map's `classification` is ucrg's guess, but for the few points that were corrected."""
+    if not (predicted := find(CLASS_FIELD, file.fields)) or file.count < _LEAST_MAP:
+        return
+    same = sum(np.count_nonzero(c.column(column) == c.column(predicted)) for c in file.chunks())
+    if same > _MOSTLY * file.count:
+        raise file.fault(
+            f"its field '{column}' holds ucrg's own prediction at {100 * same / file.count:.1f}% "
+            "of its points, which would all count as your answers. Save only the points that you "
+            "corrected, in a file for each class, named for it."
+        )
+
+
 def _labels(
     path: Path,
     position: Array,
@@ -200,7 +215,9 @@ def _labels(
 
 def _class_column(names: Sequence[str], label_field: str, sheet: bool = True) -> str | None:
     wanted = ("class", label_field) if sheet else (label_field, "class")
-    found = (find(name, names) for name in (*wanted, "label", STANDARD_FIELD))
+    found = [find(name, names) for name in (*wanted, "label")]
+    if label_field.isdecimal():
+        found += [name for name in names[int(label_field) :][:1] if not find(name, "xyz")]
     return next(filter(None, found), None)
 
 
@@ -261,6 +278,8 @@ def _unknown_class(place: str, found: str, legend: Legend) -> UcrgError:
     if found.lstrip("-")[:1].isdecimal():
         known = listing(f"{name} = {listing(codes)}" for name, codes in legend.classes.items())
         remedy = f"The study has {known}. Mend it, or add the code to a class or to ignore."
+    elif "\ufffd" in found:
+        remedy = "The file is not UTF-8 text. Save it as UTF-8 CSV."
     else:
         remedy = suggestion(found, [*legend.names, SKIP])
     return UcrgError(f"{place}: {found[:40]!r} is not a class. {remedy}")

@@ -49,6 +49,11 @@ class Dialect:
     def is_number(self, cell: str) -> bool:
         return bool(_NUMBER[self.decimal].fullmatch(cell))
 
+    @property
+    def number_pattern(self) -> str:
+        """`is_number` for Arrow."""
+        return f"(?i)^{_NUMBER[self.decimal].pattern.removeprefix('(?ai)')}$"
+
     def is_word(self, cell: str) -> bool:
         """Whether it is neither a number nor a missing value."""
         return bool(cell) and cell not in MISSING and not self.is_number(cell)

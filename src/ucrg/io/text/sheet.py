@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
+from ucrg.core.names import find
 from ucrg.io.text.dialect import EMPTY_ROW, SEPARATORS, Dialect
 from ucrg.io.text.file import bare_name, header_cells, names_axes
 
@@ -22,13 +25,13 @@ class Sheet:
     """Rows of points. Without a header that names x, y and z, the columns are "0", "1", ...
 
     Attributes:
-        columns: (n,) the cells of each column, as str objects.
+        columns: (n,) the cells of each column.
         lines: (n,) the line on which each row begins, from 1.
     """
 
     path: Path
     dialect: Dialect
-    columns: dict[str, Array]
+    columns: dict[str, pa.Array]
     lines: Array
 
     @staticmethod
@@ -45,33 +48,41 @@ class Sheet:
         first, separators = _below_header(texts)
         filled = [text for text in texts[first : first + 400] if not _EMPTY.match(text)]
         dialect = Dialect.of(filled[len(filled) // 2 :][:_SAMPLE_ROWS], b"\n", separators)
-        if first:
-            header = header_cells(texts[first - 1], dialect)
-            rows = [row for row in _rows(path, texts, first, dialect) if row[1] != header]
-        else:
-            rows = list(_rows(path, texts, 0, dialect))
-            points = (i for i, row in enumerate(rows) if sum(map(dialect.is_number, row[1])) > 1)
-            rows = rows[next(points, 0) :]  # What is above them is a title, or a count.
-            header = [""] * max((len(cells) for _, cells in rows), default=0)
+        header = header_cells(texts[first - 1], dialect) if first else []
         names = [bare_name(cell) or str(c) for c, cell in enumerate(header)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise UcrgError(f"{path}: two columns are called '{repeated[0]}'. Rename one.")
-        cells = np.full((len(rows), len(names)), "", object)
-        for (line, row), own in zip(rows, cells, strict=True):
-            if any(row[len(names) :]):
+
+        lines, rows = _rows(path, texts, _first_point(texts, first, dialect), dialect)
+        del texts
+        columns = _columns(rows, len(header))
+        if header and (z := find("z", names)):  # Files that were joined repeat the header.
+            kept = pc.not_equal(columns[names.index(z)], header[names.index(z)])
+            lines, columns = lines[kept.to_numpy(False)], [own.filter(kept) for own in columns]
+        named = {}
+        for c, cells in enumerate(columns):
+            filled_rows = np.flatnonzero(pc.not_equal(cells, "").to_numpy(False))
+            if header and c >= len(header) and len(filled_rows):
                 raise UcrgError(
-                    f"{path}, line {line}: it has {len(row)} values, but the header names "
-                    f"{len(names)} columns. Put quotes around a value that holds the separator."
+                    f"{path}, line {lines[filled_rows[0]]}: it has {c + 1} values or more, but the "
+                    f"header names {len(header)}. Put quotes around one that holds the separator."
                 )
-            own[: len(row)] = row[: len(names)]
-        used = (c for c in range(len(names)) if header[c] or cells[:, c].any())
-        lines = np.array([line for line, _ in rows], np.int64)
-        return Sheet(path, dialect, {names[c]: cells[:, c] for c in used}, lines)
+            if len(filled_rows) or any(header[c : c + 1]):
+                named[names[c] if header else str(c)] = cells
+        return Sheet(path, dialect, named, lines)
+
+    def text(self, name: str) -> Array:
+        """(n,) a column as str objects."""
+        distinct = self.columns[name].dictionary_encode()
+        return distinct.dictionary.to_numpy(False)[distinct.indices.to_numpy()]
 
     def numbers(self, name: str) -> Array:
         """(n,) a column as float64, with NaN for any cell that is not a number."""
-        is_number, cells = self.dialect.is_number, self.columns[name]
-        return np.array([float(c.replace(",", ".")) if is_number(c) else np.nan for c in cells])
+        cells = self.columns[name]
+        cells = pc.if_else(
+            pc.match_substring_regex(cells, self.dialect.number_pattern), cells, "nan"
+        )
+        return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
 
 
 def _below_header(texts: Sequence[str]) -> tuple[int, str]:
@@ -85,23 +96,49 @@ def _below_header(texts: Sequence[str]) -> tuple[int, str]:
     return found[0] if found else (0, SEPARATORS)
 
 
-def _rows(
+def _first_point(texts: Sequence[str], first: int, dialect: Dialect) -> int:
+    """The index of the first line of points: after a count, or without a header after a title."""
+    if first:
+        return first + "".join(texts[first : first + 1]).strip().isdecimal()
+    opening = (sum(map(dialect.is_number, dialect.cells(text))) for text in texts[:_HEADER_LINES])
+    return next((index for index, numbers in enumerate(opening) if numbers > 1), 0)
+
+
+def _rows(path: Path, texts: Sequence[str], first: int, dialect: Dialect) -> tuple[Array, pa.Array]:
+    """The line of each row that is not empty, and its list of cells."""
+    rows = pa.array(texts[first:], pa.string())
+    if pc.any(pc.match_substring(rows, '"')).as_py():
+        quoted = dict(_quoted_rows(path, texts, first, dialect))
+        return np.array([*quoted], np.int64), pa.array([*quoted.values()], pa.list_(pa.string()))
+    filled = pc.invert(pc.match_substring_regex(rows, EMPTY_ROW))
+    lines, rows = np.flatnonzero(filled.to_numpy(False)) + first + 1, rows.filter(filled)
+    if dialect.separator == " ":
+        return lines, pc.utf8_split_whitespace(pc.utf8_trim_whitespace(rows))
+    return lines, pc.split_pattern(rows, dialect.separator)
+
+
+def _columns(rows: pa.Array, least: int) -> list[pa.Array]:
+    """At `least` so many. A row that ends early has empty cells."""
+    cells, edges = pc.utf8_trim_whitespace(rows.values), rows.offsets.to_numpy()
+    starts, widths = edges[:-1], np.diff(edges)
+    return [
+        cells.take(pa.array(starts + c, mask=widths <= c)).fill_null("")
+        for c in range(max(least, widths.max(initial=0)))
+    ]
+
+
+def _quoted_rows(
     path: Path, texts: Sequence[str], first: int, dialect: Dialect
 ) -> Iterator[tuple[int, list[str]]]:
-    """The line and the cells of each row that is not empty. A quoted cell may span lines."""
+    """A quoted cell may hold the separator, or span lines."""
     line, pending = 0, ""
     for number, text in enumerate(texts[first:], first + 1):
         if not pending and _EMPTY.match(text):
             continue
         line, pending = line if pending else number, pending + text
-        if '"' not in pending and dialect.separator != " ":
-            cells = [cell.strip() for cell in pending.split(dialect.separator)]
-        elif _ends_in_quotes(pending, dialect):
-            continue
-        else:
-            cells = dialect.cells(pending)
-        yield line, cells
-        pending = ""
+        if not _ends_in_quotes(pending, dialect):
+            yield line, dialect.cells(pending)
+            pending = ""
     if pending:
         raise UcrgError(f"{path}, line {line}: a quote is opened and never closed. Remove it.")
 
