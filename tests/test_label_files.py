@@ -137,6 +137,16 @@ def test_a_float32_copy_is_matched_by_row_and_a_float32_segment_is_refused(label
         answers_in(labels)
 
 
+def test_rounding_that_could_mean_several_points_is_refused(labels):
+    xyz = UTM + np.array([[0.01, 0.01, 0.01], [-0.02, 0.01, 0.01], [3.11, 3.11, 3.11]])
+    write_las(labels.parent / "clouds/q1.laz", xyz)
+    (labels / "a.csv").write_text(label_file_text(["q1"], xyz[2:].round(1), ["wood"]))
+    assert answers_in(labels).row.tolist() == [2]
+    (labels / "a.csv").write_text(label_file_text(["q1"] * 2, xyz[1:].round(1), ["wood"] * 2))
+    with pytest.raises(UcrgError, match=r"line 2: .* could mean several points"):
+        answers_in(labels)
+
+
 def test_large_text_reads_as_small_text_does(labels, monkeypatch):
     monkeypatch.setattr("ucrg.io.labels._LARGEST_SHEET", 0)
     for form in ("bare codes", "cloudcompare", "german", "with a folder", "named picks"):

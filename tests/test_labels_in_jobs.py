@@ -6,7 +6,10 @@ import pytest
 from support import CODES, command, edit, fused, plot, save_plot, summary_of, write_las
 
 import ucrg
+from ucrg.commands.plot import _preview
 from ucrg.core.errors import UcrgError
+from ucrg.core.progress import SILENT
+from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.patches import thinned_patches
 from ucrg.io.labels import label_file_text, read_label_file
 from ucrg.jobs.answered import for_learning
@@ -167,6 +170,17 @@ def test_with_nothing_to_go_by_it_says_how_to_begin(study, out):
     with pytest.raises(UcrgError, match=r"no source and no labels.*ucrg label.*ucrg pick"):
         ucrg.run(study, out)
     assert not out.exists()
+
+
+def test_plot_draws_the_labels_and_matches_them_once(study, out, monkeypatch):
+    answer(study, classes=WRONG)
+    study.write_text(study.read_text() + '[fusion]\nmethod = "shared"\n')
+    matched, original = [], Study.read_answers
+    monkeypatch.setattr(Study, "read_answers", lambda own: matched.append(1) or original(own))
+    preview = _preview(Study.open(study), study.parent / "clouds/q1.laz", None, out, SILENT)
+    rows = KDTree(preview.xyz).nearest(plot(1).xyz[ROWS])[1][:, 0]
+    np.testing.assert_array_equal(preview.labels[rows], WRONG)
+    assert matched == [1]
 
 
 def test_a_label_file_is_never_replaced(study):

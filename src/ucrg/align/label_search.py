@@ -19,7 +19,7 @@ _EXACT = 1e-6  # Metres.
 _SLACK = 0.002  # Metres that a point moves when it is saved with another scale or offset.
 _LEAST_REACH, _MOST_REACH = 0.02, 0.25  # Metres, for half the point spacing.
 _MARGINS = 0.001, 0.1  # Of a cloud's size: around its bounds, in the first and the second pass.
-_COARSE = 0.1  # Metres of rounding, beyond which the nearest of several points is a guess.
+_COARSE = 0.05  # Metres of rounding, beyond which the nearest of several points is a guess.
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,61 +95,81 @@ def read_label_file(path: Path, legend: Legend, label_field: str = STANDARD_FIEL
     return _of_cloud(file, legend, label_field)
 
 
-def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
-    path, names, count = sheet.path, list(sheet.columns), len(sheet.lines)
-    axes = [name for axis in "xyz" if (name := find(axis, names))]
-    if len(axes) == 3:
-        cloud, leading = find("cloud", names), None
-        column = _class_column(names, label_field)
-    elif count:
-        axes, leading, column = _unnamed_columns(path, names, sheet.numbers, label_field)
-        is_word = sheet.dialect.is_word
-        words = (n for n in names[names.index(axes[2]) + 1 :] if any(map(is_word, sheet.text(n))))
-        column = next(words, column)
-        first = sheet.text(leading)[0] if leading else ""
-        cloud = leading if column and is_word(first) and not first.startswith("Point #") else None
-        leading = leading if is_word(first) and not column else None
-    else:
-        return _labels(path, np.empty((0, 3)), np.empty(0, np.int16), sheet.lines)
+@dataclass(frozen=True)
+class _Roles:
+    """Which columns hold the coordinates, the class, the cloud, and a picked point's name."""
 
-    position = np.column_stack([sheet.numbers(axis) for axis in axes])
+    axes: Sequence[str]
+    classes: str | None
+    cloud: str | None = None
+    point_name: str | None = None
+
+
+def _roles_in(sheet: Sheet, label_field: str) -> _Roles:
+    names, is_word = list(sheet.columns), sheet.dialect.is_word
+    if len(axes := [name for axis in "xyz" if (name := find(axis, names))]) == 3:
+        return _Roles(axes, _class_column(names, label_field), find("cloud", names))
+    axes, leading, codes = _unnamed_columns(sheet.path, names, sheet.numbers, label_field)
+    after = names[names.index(axes[2]) + 1 :]
+    classes = next((name for name in after if any(map(is_word, sheet.text(name)))), codes)
+    first = sheet.text(leading)[0] if leading else ""
+    if not is_word(first):
+        return _Roles(axes, classes)
+    if not classes:
+        return _Roles(axes, None, point_name=leading)
+    return _Roles(axes, classes, None if first.startswith("Point #") else leading)
+
+
+def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
+    path, lines = sheet.path, sheet.lines
+    if not len(lines):
+        columns = {name.casefold(): sheet.text(name) for name in sheet.columns}
+        further = {n: own for n, own in columns.items() if n not in ("cloud", *"xyz", "class")}
+        return _labels(path, np.empty((0, 3)), np.empty(0, np.int16), lines, columns=further)
+    roles = _roles_in(sheet, label_field)
+    position = np.column_stack([sheet.numbers(axis) for axis in roles.axes])
     for row, axis in np.argwhere(~np.isfinite(position))[:1]:
         raise UcrgError(
-            f"{path}, line {sheet.lines[row]}: its {'xyz'[axis]} is "
-            f"{sheet.text(axes[axis])[row][:40]!r}, expected a number such as "
+            f"{path}, line {lines[row]}: its {'xyz'[axis]} is "
+            f"{sheet.text(roles.axes[axis])[row][:40]!r}, expected a number such as "
             f"1234{sheet.dialect.decimal}5, with no unit or thousands separator. Mend that line."
         )
 
-    cells = sheet.text(column or leading or axes[0])
-    meanings, typed = None, False
-    if column:
-        typed = plain(column) == "class" != plain(label_field) or any(
-            map(sheet.dialect.is_word, set(cells))
-        )
-        meanings = meaning_of_cells(cells, legend, sheet.dialect, of_cloud=not typed)
-    named = None
-    if leading:  # CloudCompare's list of picked points, where a point may be named for its class.
-        own = [class_called(cell, legend) for cell in cells]
-        rest = _class_in_name(path, legend)
-        if rest is None:
-            rest = _class_of_file(path, legend, None, names) if set(own) == {None} else UNKNOWN
-        meanings = np.array([rest if found is None else found for found in own], np.int16)
-    elif not typed and count:
-        named = _class_of_file(path, legend, meanings, names)
-    if named is not None or meanings is None:
-        meanings = np.full(count, named or 0, np.int16)
+    meanings, by_name = _meanings_in(sheet, roles, legend, label_field)
     for row in np.flatnonzero(meanings == UNKNOWN)[:1]:
-        raise _unknown_class(f"{path}, line {sheet.lines[row]}", cells[row], legend)
-
+        cell = sheet.text(roles.classes or roles.point_name or "")[row]
+        raise _unknown_class(f"{path}, line {lines[row]}", cell, legend)
     further = {
         name.casefold(): _as_written(sheet.text(name))
-        for name in names
-        if name not in (*axes, column, cloud)
+        for name in sheet.columns
+        if name not in (*roles.axes, roles.classes, roles.cloud)
     }
-    clouds = _as_written(sheet.text(cloud)) if cloud else None
-    return _labels(
-        path, position, meanings, sheet.lines, clouds, columns=further, by_name=named is not None
-    )
+    clouds = _as_written(sheet.text(roles.cloud)) if roles.cloud else None
+    return _labels(path, position, meanings, lines, clouds, columns=further, by_name=by_name)
+
+
+def _meanings_in(
+    sheet: Sheet, roles: _Roles, legend: Legend, label_field: str
+) -> tuple[Array, bool]:
+    """(n,) what each row says, and whether it is the file's name that says it."""
+    path, meanings = sheet.path, None
+    if roles.point_name:  # In CloudCompare, a picked point can be named for its class.
+        own = [class_called(cell, legend) for cell in sheet.text(roles.point_name)]
+        if set(own) != {None}:
+            rest = _class_in_name(path, legend)
+            rest = UNKNOWN if rest is None else rest
+            return np.array([rest if found is None else found for found in own], np.int16), False
+    if roles.classes:
+        cells = sheet.text(roles.classes)
+        is_class_column = plain(roles.classes) == "class" and plain(label_field) != "class"
+        is_typed = is_class_column or any(map(sheet.dialect.is_word, set(cells)))
+        meanings = meaning_of_cells(cells, legend, sheet.dialect, of_cloud=not is_typed)
+        if is_typed:
+            return meanings, False
+    named = _class_of_file(path, legend, meanings, sheet.columns)
+    if named is None and meanings is not None:
+        return meanings, False
+    return np.full(len(sheet.lines), named, np.int16), True
 
 
 def _of_cloud(file: PointFile, legend: Legend, label_field: str) -> LabelFile:
