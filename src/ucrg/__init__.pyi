@@ -1,5 +1,6 @@
 from ._version import __version__ as __version__
 from .commands.apply import apply as apply
+from .commands.assess import assess as assess
 from .commands.check import check as check
 from .commands.compare import compare as compare
 from .commands.evaluate import score as score
@@ -8,6 +9,7 @@ from .commands.pick import pick as pick
 from .commands.plot import plot as plot
 from .commands.predict import predict as predict
 from .commands.run import run as run
+from .commands.sample import sample as sample
 from .commands.select import select as select
 from .commands.train import train as train
 from .core.arrays import NO_CLASS as NO_CLASS

@@ -24,6 +24,10 @@ class StatedUnits:
     def up_of(self, cloud: Path) -> str | None:
         return _entry(self.up, cloud)[1]
 
+    def for_copy_of(self, cloud: Path) -> "StatedUnits":
+        """What is said of `cloud`, for a copy with any name."""
+        return StatedUnits(_entry(self.unit, cloud)[1], self.up_of(cloud))
+
     def is_trusted(self, cloud: Path) -> bool:
         """Whether the unit is taken without a check of size: it is metres, or set for this file."""
         pattern, name = _entry(self.unit, cloud)

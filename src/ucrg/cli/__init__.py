@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ucrg._version import __version__
-from ucrg.cli import fusing, picking, sources, studying
+from ucrg.cli import fusing, measuring, picking, sources, studying
 from ucrg.core.heaps import limit_heaps
 
 app = typer.Typer(
@@ -21,7 +21,8 @@ for command in (
     *(studying.demo, studying.init, studying.check),
     picking.pick,
     *(fusing.run, fusing.fit, fusing.apply),
-    *(studying.evaluate, studying.compare, studying.select, studying.plot),
+    *(measuring.sample, measuring.assess, measuring.evaluate),
+    *(studying.compare, studying.select, studying.plot),
     *(sources.train, sources.predict),
 ):
     app.command()(command)

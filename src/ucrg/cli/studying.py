@@ -1,4 +1,4 @@
-"""`ucrg demo`, `init`, `check`, `evaluate`, `compare`, `select` and `plot`."""
+"""`ucrg demo`, `init`, `check`, `compare`, `select` and `plot`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,31 +52,6 @@ def check(study: o.Study) -> None:
         if found.faults:
             raise Exit(1)
         terminal.say("No faults found.")
-
-
-def evaluate(
-    context: Context,
-    prediction: Annotated[Path, Argument(help="A labelled cloud.")],
-    reference: Annotated[Path | None, Argument(help="The truth, if it is in another file.")] = None,
-    study: Annotated[
-        Path | None, Option(help="Take the classes and label field from this.")
-    ] = None,
-    field: Annotated[str | None, Option(help="The predicted codes. [default: ucrg_class]")] = None,
-    reference_field: Annotated[str | None, Option(help="[default: classification]")] = None,
-    ignore: Annotated[
-        list[int] | None, Option(help="A code that counts nowhere; repeatable.")
-    ] = None,
-    json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
-) -> None:
-    """Score any labelled cloud against a reference."""
-    with session() as terminal:
-        from ucrg.report.tables import score_table
-
-        score = ucrg.score(**{k: v for k, v in o.job_arguments(context).items() if k != "json"})
-        if json:
-            terminal.say(score.model_dump_json())
-        else:
-            terminal.tables(score_table("IoU in percent", [(prediction.name, score)]))
 
 
 @o.taking(o.FUSION)

@@ -104,7 +104,7 @@ class Terminal(Progress):
         if scores := outcome.scores:
             self.tables(tables.scores_table(scores.sources, scores.fusion, outcome.model.method))
             self.tables(tables.partial_scores_table(scores.partial, outcome.model.method))
-        self._verdict(run_verdict(outcome))
+        self.verdict(run_verdict(outcome))
 
     def comparison(self, comparison: Comparison) -> None:
         last = comparison.tables["methods"]
@@ -113,12 +113,15 @@ class Terminal(Progress):
         ]
         self.tables(*others, last)
         self.say(f"The shared setting is {comparison.shared_setting}.")
-        self._verdict(comparison_verdict(comparison))
+        self.verdict(comparison_verdict(comparison))
 
-    def _verdict(self, verdict: Verdict) -> None:
+    def verdict(self, verdict: Verdict) -> None:
+        self.tables(*verdict.tables)
         self.say(verdict.headline, "bold")
         self.say("\n".join([verdict.evidence, *verdict.findings]))
         self.warnings(verdict.warnings)
+        if verdict.next_step:
+            self.say(f"Next: {verdict.next_step}")
 
     def warnings(self, warnings: Sequence[str]) -> None:
         for warning in warnings:

@@ -1,25 +1,45 @@
-"""`ucrg evaluate`: scoring any labelled cloud against a reference."""
+"""`ucrg evaluate`: scoring any labelled clouds against a reference."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from ucrg.align.fields.layout import PREDICTIONS, field_named, find_layout
 from ucrg.align.inputs import CloudInput, LabelField, SourceInput
+from ucrg.align.noise import Noise
 from ucrg.align.reader import CloudReader
-from ucrg.align.reference import count_codes, find_label_field
+from ucrg.align.reference import Reference, count_codes, find_label_field
+from ucrg.align.scan import Scan
 from ucrg.align.spec import SourceSpec
-from ucrg.core.arrays import NO_CLASS
+from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.confusion import Confusion
+from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import NOISE_CODES, Legend
-from ucrg.core.metrics import Metrics
+from ucrg.core.metrics import Metrics, Score
 from ucrg.core.names import CLASS_FIELD, STANDARD_FIELD, find
+from ucrg.core.progress import SILENT, Progress
 from ucrg.core.reading import Reading
-from ucrg.io.base import PointFile
+from ucrg.engine.shared_points import SharedPoints
+from ucrg.io.base import Chunk, PointFile
 from ucrg.io.formats import open_points
 from ucrg.io.paths import AnyPath
-from ucrg.study.schema import CloudsTable
+from ucrg.jobs.pairing import pair_up
+from ucrg.study.schema import CloudsTable, StudyFile
 from ucrg.study.study import Study
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A reference cloud with its field of `labels`, and a prediction with how it is read."""
+
+    truth: Path
+    labels: str
+    predicted: Path
+    spec: SourceSpec
 
 
 def score(
@@ -30,10 +50,13 @@ def score(
     field: str | None = None,
     reference_field: str | None = None,
     ignore: tuple[int, ...] = (),
-) -> Metrics:
+    progress: Progress = SILENT,
+) -> Score:
     """Score the label codes in `prediction` against those in `reference`.
 
     The two may differ in format, point order and density. A point without a prediction is a miss.
+    Either may be a folder: files are paired by name, their counts are pooled, and a point that two
+    tiles hold counts once. There, a cloud without labels or without a partner is left out.
 
     Args:
         reference: By default the predicted cloud itself, as when it is ucrg's output.
@@ -43,43 +66,99 @@ def score(
         reference_field: The true codes; by default the study's, or `classification`.
         ignore: Further codes of the reference that count nowhere.
     """
-    predicted, truth = Path(prediction), Path(reference or prediction)
     file = Study.open(study).file if study else None
     keys = file.clouds if file else CloudsTable()
-    wanted, scan = reference_field or keys.label_field, CloudInput(truth, (), keys.units).scan()
-    labels = find_label_field(scan.file, wanted) or field_named(scan.file, wanted, "the reference")
-    opened = open_points(predicted) if reference else scan.file
-    field = field or _predicted_field(opened, alone=reference is None)
-    if reference is None and field_named(opened, field or CLASS_FIELD, "the prediction") == labels:
-        raise opened.fault(f"'{labels}' would be scored against itself. Name a reference cloud.")
+    found = pair_up(Path(prediction), Path(reference) if reference else None)
+    wanted, pairs, unscored = reference_field or keys.label_field, [], dict(found.unpaired)
+    for truth, predicted in found.predictions.items():
+        opened = CloudInput(truth, (), keys.units).scan().file
+        if len(found.predictions) > 1 and (reason := _why_unlabelled(opened, wanted, keys, ignore)):
+            unscored[str(truth)] = reason
+        else:
+            pairs.append(_pair(opened, wanted, predicted if reference else None, field))
+    reasons = listing((f"{Path(path).name} ({why})" for path, why in unscored.items()), 6)
+    if not pairs:
+        raise UcrgError(f"no cloud has labels: {reasons}. Name a reference, or another field.")
 
-    spec = SourceSpec(label_field=field, check_order=False)
+    legend = _legend(pairs, file, ignore)
+    total = _confusion(pairs, legend, keys, keys.tiled or found.tiled, progress)
+    if not total.counts.any():
+        raise UcrgError(
+            f"{pairs[0].truth}: its field '{pairs[0].labels}' has no labelled point. Check the "
+            "field's name."
+        )
+    if unscored:
+        progress.warn(f"not scored: {reasons}.")
+    metrics = Metrics.of(total, legend.names)
+    return Score(**dict(metrics), points=total.counts.sum(), clouds=len(pairs), unscored=unscored)
+
+
+def _why_unlabelled(
+    file: PointFile, wanted: str, keys: CloudsTable, ignore: Sequence[int]
+) -> str | None:
+    """As `run` judges a query cloud."""
+    if not (labels := find_label_field(file, wanted)):
+        return f"it has no field '{wanted}'"
+    if len(codes := _codes(file, labels)) == 1:
+        return f"its field '{labels}' is constant"
+    return None if codes - {*keys.ignore, *ignore} else "it has no labelled point"
+
+
+def _pair(truth: PointFile, wanted: str, predicted: Path | None, field: str | None) -> _Pair:
+    labels = find_label_field(truth, wanted) or field_named(truth, wanted, "the reference")
+    opened = open_points(predicted) if predicted else truth
+    field = field or _predicted_field(opened, alone=predicted is None)
+    if predicted is None and field_named(opened, field or CLASS_FIELD, "the prediction") == labels:
+        raise opened.fault(f"'{labels}' would be scored against itself. Name a reference cloud.")
+    return _Pair(truth.path, labels, opened.path, SourceSpec(label_field=field, check_order=False))
+
+
+def _legend(pairs: Sequence[_Pair], file: StudyFile | None, ignore: Sequence[int]) -> Legend:
     if file:
-        classes, ignored = file.classes, {*keys.ignore, *ignore}
+        classes, ignored = file.classes, {*file.clouds.ignore, *ignore}
     else:  # Each code is a class.
-        any_legend = Legend(classes={"0": [0], "1": [1]})
-        own = find_layout(opened, spec, any_legend).label_field or ""
-        codes = (_codes(scan.file, labels) | _codes(opened, own)) - {-1, NO_CLASS}
+        any_legend, codes = Legend(classes={"0": [0], "1": [1]}), set()
+        for pair in pairs:
+            opened = open_points(pair.predicted)
+            own = find_layout(opened, pair.spec, any_legend).label_field or ""
+            codes |= _codes(open_points(pair.truth), pair.labels) | _codes(opened, own)
+        codes -= {-1, NO_CLASS}
         classes = {str(code): (code,) for code in sorted(codes)}
         ignored = {-1, NO_CLASS, *ignore, *{*NOISE_CODES} - codes}
     kept = {name: [code for code in own if code not in ignore] for name, own in classes.items()}
-    legend = Legend.checked(classes={n: own for n, own in kept.items() if own}, ignore=[*ignored])
+    return Legend.checked(classes={n: own for n, own in kept.items() if own}, ignore=[*ignored])
 
-    sources = {"prediction": SourceInput(predicted, spec, legend)}
-    cloud = CloudInput(
-        truth, legend.noise_codes, keys.units, None, LabelField(labels, legend), sources
-    )
-    reader = CloudReader(cloud, {"prediction": Reading(kind="labels", numbering="codes")})
+
+def _confusion(
+    pairs: Sequence[_Pair], legend: Legend, keys: CloudsTable, tiled: bool, progress: Progress
+) -> Confusion:
+    fields = {pair.truth: LabelField(pair.labels, legend) for pair in pairs}
+
+    def is_labelled(scan: Scan, chunk: Chunk) -> Array:
+        noise = Noise(scan.file, legend.noise_codes)
+        return Reference(scan.file, fields[scan.file.path], noise).labels(chunk) != NO_CLASS
+
     total = Confusion(np.zeros((len(legend), len(legend) + 1), np.int64))
-    for chunk, points in reader.batches():
-        total += Confusion.count(reader.reference.labels(chunk), points.votes[0], len(legend))
-    reader.reference.require_known_codes()
-    reader.reference.require_independent()
-    if not total.counts.any():
-        raise scan.file.fault(
-            f"its field '{labels}' has no labelled point. Check the field's name."
-        )
-    return Metrics.of(total, legend.names)
+    scans = {path: partial(Scan.open, path, keys.units) for path in fields}
+    with TemporaryDirectory() as scratch:
+        shared = SharedPoints(scans, tiled, Path(scratch), is_labelled)
+        progress.begin("Scoring", len(pairs))
+        for pair in pairs:
+            sources = {"prediction": SourceInput(pair.predicted, pair.spec, legend)}
+            cloud = CloudInput(
+                pair.truth, legend.noise_codes, keys.units, None, fields[pair.truth], sources
+            )
+            reader = CloudReader(cloud, {"prediction": Reading(kind="labels", numbering="codes")})
+            in_buffer = shared.buffer_of(pair.truth, reader.scan)
+            for chunk, points in reader.batches():
+                truth = np.where(
+                    in_buffer(chunk), np.uint8(NO_CLASS), reader.reference.labels(chunk)
+                )
+                total += Confusion.count(truth, points.votes[0], len(legend))
+            reader.reference.require_known_codes()
+            reader.reference.require_independent()
+            progress.advance(1)
+    return total
 
 
 def _predicted_field(file: PointFile, alone: bool) -> str | None:

@@ -49,6 +49,14 @@ class Metrics(Record):
         )
 
 
+class Score(Metrics):
+    """Pooled over so many labelled `points` and `clouds`. `unscored` says why others were not."""
+
+    points: int
+    clouds: int = 1
+    unscored: dict[str, str] = {}
+
+
 @dataclass(frozen=True, eq=False)
 class ConfidenceBins:
     """How far confidence can be relied on: (3, bins) points, hits and summed confidence."""

@@ -72,6 +72,10 @@ class Ledger:
             return None
         return CloudResult.model_validate(json.loads(receipt.result))
 
+    def is_own(self, path: Path) -> bool:
+        """Whether it is as ucrg wrote it."""
+        return self._matching_receipt(path) is not None
+
     def files(self) -> list[Path]:
         """All that ucrg wrote to this folder for the user to see, and that is still there."""
         receipts = filter(None, map(_read, (self.root / HIDDEN).glob("*.receipt")))

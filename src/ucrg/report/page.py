@@ -18,7 +18,7 @@ from ucrg.fusion.explanation import Explanation
 from ucrg.fusion.methods import METHOD_TABLE
 from ucrg.report import palette, tables
 from ucrg.report.scripts import MODULES, encoded, import_map, viewer_cloud
-from ucrg.report.verdict import comparison_verdict, leading_method, run_verdict
+from ucrg.report.verdict import Verdict, comparison_verdict, leading_method, run_verdict
 
 MAX_CLOUDS = 4
 _MOST_POINTS, _VIEWER_BYTES = 320_000, 7_000_000
@@ -32,6 +32,14 @@ def preview_size(clouds: int, sources: int) -> int:
 def run_page(summary: Summary, previews: Sequence[Preview]) -> str:
     verdict, count = run_verdict(summary), len(summary.clouds)
     return _page("run.html", summary=summary, verdict=verdict, previews=previews, cloud_count=count)
+
+
+def with_verdict(page: str, verdict: Verdict) -> str | None:
+    """A `run_page` with other opening lines; None for any other page."""
+    head, start, rest = page.partition("<!-- verdict -->")
+    _, end, tail = rest.partition("<!-- end of verdict -->")
+    lines = _environment().get_template("verdict.html").render(verdict=verdict)
+    return head + start + lines + end + tail if end else None
 
 
 def comparison_page(comparison: Comparison, previews: Sequence[Preview]) -> str:

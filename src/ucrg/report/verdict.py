@@ -1,70 +1,121 @@
 """The answer in plain words: how good the result is, on what evidence, and what looks odd."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ucrg.core.alignment import AlignedCloud
 from ucrg.core.errors import listing
+from ucrg.core.table import Table
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
 from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.summary import Summary
-from ucrg.fusion.explanation import Explanation
 from ucrg.labelling.learning import second_look
 from ucrg.report.tables import short_names, unreferenced_note
 
-_WEAK, _THIN_COVERAGE, _SAME = 65.0, 0.95, 0.05
+WEAK = 65.0
+"""A class with a lower IoU is called weak."""
+_THIN_COVERAGE, _SAME = 0.95, 0.05
+_WHOLE = 0.5  # The least share of a cloud that is labelled, if its labels are more than patches.
+_MEASURE = (
+    "draw random points with `ucrg sample`, answer them with `ucrg label --points`, and run "
+    "`ucrg assess`."
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Commands in `next_step` stand between backticks."""
+
     headline: str
     evidence: str
     findings: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    next_step: str = ""
+    tables: tuple[Table, ...] = ()
 
 
 def run_verdict(summary: Summary) -> Verdict:
-    model, findings = summary.model, []
-    if scores := summary.scores:
-        best, count = scores.best_source, sum(cloud.scores is not None for cloud in summary.clouds)
-        rival = scores.sources[best].miou if best else None
-        headline = _compared("The fusion scores", scores.fusion.miou, best, rival)
-        evidence = (
-            f"Evidence: query labels. Measured on {scores.fusion.confusion.sum():,} labelled "
-            f"points in {_count(count, 'query cloud')}, which played no part in fitting."
+    """Only query labels that cover the survey give a figure for it."""
+    verdict = _scored(summary, summary.scores) if summary.scores else _unscored(summary)
+    return replace(verdict, warnings=tuple(oddities(summary)))
+
+
+def _scored(summary: Summary, scores: Evaluation) -> Verdict:
+    scored = [cloud for cloud in summary.clouds if cloud.scores]
+    labelled = int(scores.fusion.confusion.sum())
+    share = labelled / sum(c.points - c.noise - c.buffer - c.labels for c in scored)
+    subject, evidence = (
+        "The fusion scores",
+        f"Evidence: query labels. Measured on {labelled:,} labelled points in "
+        f"{counted(len(scored), 'query cloud')}, which played no part in fitting.",
+    )
+    is_patches, is_part = share < _WHOLE, len(scored) < len(summary.clouds)
+    if is_patches:
+        subject = "On the labelled patches alone, the fusion scores"
+        evidence += (
+            f" The labels cover {percent(100 * share)} of the points there, and patches tend to "
+            "be the easy places: this is no figure for the survey."
         )
-        findings.append(_weak(scores.fusion.shown_iou, "IoU"))
-        findings += filter(None, [unreferenced_note(scores.fusion)])
-        if scores.fusion.accuracy < 100:
-            findings.append(
-                f"Reviewing the least confident tenth of the points would find "
-                f"{scores.errors_in_least_confident_tenth:.0f}% of the errors. Confidence is "
-                f"{scores.ece:.1f} points from accuracy on average (ECE)."
-            )
+    elif is_part:
+        subject = f"On {len(scored):,} of the {len(summary.clouds):,} clouds, the fusion scores"
+        evidence += " The other clouds may score otherwise."
+    findings = [_weak(scores.fusion.shown_iou, complete=not (is_patches or is_part))]
+    findings += filter(None, [unreferenced_note(scores.fusion)])
+    if scores.fusion.accuracy < 100 and not is_patches:
+        findings.append(
+            f"Reviewing the least confident tenth of the points would find "
+            f"{scores.errors_in_least_confident_tenth:.0f}% of the errors. Confidence is "
+            f"{scores.ece:.1f} points from accuracy on average (ECE)."
+        )
+    best = scores.best_source
+    return Verdict(
+        _compared(subject, scores.fusion.miou, best, scores.sources[best].miou if best else None),
+        evidence,
+        tuple(findings),
+        next_step=f"To measure the whole survey, {_MEASURE}" * (is_patches or is_part),
+    )
+
+
+def _unscored(summary: Summary) -> Verdict:
+    model, findings = summary.model, []
+    answers = sum(summary.labels.class_points.values()) if summary.labels else 0
+    plots = len(summary.calibration)
+    used = [counted(plots, "calibration plot")] * bool(plots)
+    used += [counted(answers, "point") + " that you labelled"] * bool(answers)
+    if "model" in summary.settings:
+        made = "The map is from a saved model."
+    elif used:
+        made = f"The map was made from {' and '.join(used)}, which cannot also test it."
     else:
-        headline, evidence = "Nothing measures how good this map is.", _no_evidence(model)
-        if held := model.held_out:
-            subject = "Held out in turn, the calibration plots score"
-            finding = _compared(subject, held.auto, held.best_source, held.source)
-            if own := held.by_plot:
-                finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
-            findings.append(finding)
-    return Verdict(headline, evidence, tuple(findings), tuple(_oddities(summary)))
+        made = "The map was made without any label."
+    if held := model.held_out:
+        subject = "Each held out from the fit in turn, the calibration plots score"
+        finding = _compared(subject, held.auto, held.best_source, held.source)
+        if own := held.by_plot:
+            finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
+        findings.append(f"{finding} That is their score, not the survey's.")
+    step = f"To measure it, {_MEASURE}"
+    if not used and "model" not in summary.settings:
+        step = (
+            "To improve it, answer a few hundred points with `ucrg label` (or `ucrg pick`), and "
+            f"run again. {step}"
+        )
+    return Verdict(
+        "Nothing measures how good this map is.",
+        f"Evidence: none, since no query cloud was scored. {made}",
+        tuple(findings),
+        next_step=step,
+    )
 
 
-def _no_evidence(model: Explanation) -> str:
-    made = "" if model.reliability or not model.sources else " It was made without any label."
-    return f"Evidence: none, since no query cloud was scored.{made} Label a query plot to score it."
-
-
-def _oddities(summary: Summary) -> list[str]:
+def oddities(summary: Summary) -> list[str]:
     named = zip(short_names([c.cloud for c in summary.clouds]), summary.clouds, strict=True)
     notes = list(summary.model.warnings)
     if summary.labels and summary.labels.doubted:
         notes.append(second_look(summary.labels.doubted))
     if summary.failures:
         failed = listing(short_names(list(summary.failures)), 6)
-        notes.append(f"{_count(len(summary.failures), 'cloud')} could not be labelled: {failed}.")
+        notes.append(f"{counted(len(summary.failures), 'cloud')} could not be labelled: {failed}.")
     if odd := [f"{name} ({cloud.unfamiliar:.0%})" for name, cloud in named if cloud.is_unfamiliar]:
         notes.append(
             f"Unlike the calibration, by share of points: {listing(odd, 6)}. Expect more errors "
@@ -78,7 +129,7 @@ def _oddities(summary: Summary) -> list[str]:
         )
     if silent := sum(cloud.no_prediction for cloud in summary.clouds):
         notes.append(
-            f"{_count(silent, 'point')} had no prediction from any source, and got class 255."
+            f"{counted(silent, 'point')} had no prediction from any source, and got class 255."
         )
     if summary.passed_over:
         left = listing(short_names(summary.passed_over), 6)
@@ -128,9 +179,9 @@ def comparison_verdict(comparison: Comparison) -> Verdict:
         _compared(
             f"{leader} leads with", average, "picked with hindsight", figures.get(ORACLE, [None])[0]
         ),
-        f"Evidence: query labels, in {_count(episodes, 'episode')} of {listing(studies)}.",
+        f"Evidence: query labels, in {counted(episodes, 'episode')} of {listing(studies)}.",
         (f"It fell below the best single source in {negative} of them.",) * (negative is not None)
-        + (_weak(ious, "IoU"),)
+        + (_weak(ious, complete=not unreferenced),)
         + (f"Left out for lack of reference points: {unreferenced}.",) * bool(unreferenced),
         (
             *dict.fromkeys(suspicions),
@@ -157,12 +208,21 @@ def _compared(subject: str, miou: float, source: str | None, rival: float | None
     return f"{subject} {miou:.1f} mIoU, {how} the best single source ({source}, {rival:.1f})."
 
 
-def _weak(ious: Mapping[str, float | str], measure: str) -> str:
+def _weak(ious: Mapping[str, float | str], complete: bool = True) -> str:
+    """No class is cleared unless each has an IoU, from labels that are `complete`."""
     ranked = sorted((iou, name) for name, iou in ious.items() if not isinstance(iou, str))
-    if weak := [f"{name} ({iou:.0f})" for iou, name in ranked if iou < _WEAK]:
-        return f"Weak classes, by {measure}: {listing(weak, 8)}."
-    return f"No class is weak: the lowest {measure} is {ranked[0][0]:.0f}, for {ranked[0][1]}."
+    if weak := [f"{name} ({iou:.0f})" for iou, name in ranked if iou < WEAK]:
+        return f"Weak classes, by IoU: {listing(weak, 8)}."
+    lowest = f"is {ranked[0][0]:.0f}, for {ranked[0][1]}."
+    if complete and len(ranked) == len(ious):
+        return f"No class is weak: the lowest IoU {lowest}"
+    return f"The lowest IoU that was measured {lowest}"
 
 
-def _count(number: int, noun: str) -> str:
+def percent(share: float) -> str:
+    """Of a share that is not zero."""
+    return f"{share:.0f}%" if share >= 1 else "under 1%"
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
