@@ -62,7 +62,9 @@ class Knora(Fuser):
         known, k = turned[used].T, min(NEIGHBOURS, len(self.points))
         if spread_over <= _MOST_TREE_AXES:
             tree = KDTree(known)
-            return axes[:, used], lambda queries: tree.nearest(queries, k)[1]
+            sample = every_nth(self.points, 10_000)
+            repeats = len(np.unique(sample, axis=0)) < 0.9 * len(sample)
+            return axes[:, used], partial(_nearest, tree, k, repeats)
         from sklearn.neighbors import NearestNeighbors
 
         search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(known)
@@ -89,3 +91,11 @@ class Knora(Fuser):
         labels = np.where(voted.any(axis=0), best, NO_CLASS).astype(np.uint8)
         shares = (counts / np.maximum(kept.sum(axis=0), 1)).astype(np.float32)
         return Decision(labels, shares.max(axis=0), np.ascontiguousarray(shares.T))
+
+
+def _nearest(tree: KDTree, k: int, repeats: bool, queries: Array) -> Array:
+    """Labels give few distinct points, and a tree visits every copy: search once for each."""
+    if not repeats:
+        return tree.nearest(queries, k)[1]
+    distinct, row_of = np.unique(queries, axis=0, return_inverse=True)
+    return tree.nearest(distinct, k)[1][row_of.ravel()]
