@@ -69,6 +69,7 @@ def methods():
     _table("Method", *ALL_POOLS, "mean")
     for method in ("classwise", "shared", "select-per-class", "select", "knora"):
         _row_by_pool(f"`{method}`", lambda pool, method=method: mious(pool, method))
+    _row_by_pool("Best source", lambda pool: [episode.oracle for episode in episodes(pool)])
 
 
 def confidence():
