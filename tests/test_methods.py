@@ -13,6 +13,7 @@ from ucrg.evaluate.experiments import probability_errors
 from ucrg.fusion.baselines import FusedLoss
 from ucrg.fusion.refiner import confusion_rates
 from ucrg.fusion.temperature import fit_temperatures, tempered
+from ucrg.geometry.kdtree import KDTree
 
 CAL, QUERY = plot(0), plot(1)
 VARIANTS = [{"method": method} for method in ucrg.METHODS] + [
@@ -149,6 +150,21 @@ def test_knora_equals_a_naive_twin_off_ties(monkeypatch, tree_axes):
             compared += 1
             assert label == votes.argmax()
     assert compared > 400
+
+
+def test_knora_searches_once_for_each_distinct_point(monkeypatch):
+    searched, nearest = [], KDTree.nearest
+    monkeypatch.setattr(
+        KDTree, "nearest", lambda self, q, k: searched.append(len(q)) or nearest(self, q, k)
+    )
+    known, asked = ({n: q.argmax(axis=1) for n, q in p.scores.items()} for p in (CAL, QUERY))
+    model = ucrg.fit(known, CAL.labels, "knora")
+    labels = model.predict(asked)
+    assert searched == [4 * 3]  # The ways in which two sources can differ.
+    alone = [
+        model.predict({n: own[[i]] for n, own in asked.items()})[0] for i in range(0, 5000, 50)
+    ]
+    assert labels[:5000:50].tolist() == alone
 
 
 def test_temperature_scaling_recovers_a_known_temperature():
