@@ -20,6 +20,8 @@ from support import (
 )
 
 import ucrg
+from ucrg.align.reader import CloudReader
+from ucrg.io.base import PointFile
 from ucrg.io.check_codes import CheckCode
 
 TRUTH = {
@@ -176,6 +178,30 @@ def test_maps_in_other_formats(study, out, tmp_path, suffix):
     options = {"format": None if suffix == "bare" else suffix, "scores": True, "report": False}
     expected = ucrg.run(study, out, "equal", classification=True, **options).scores.fusion.miou
     assert census(out).miou.estimate == pytest.approx(expected)
+
+
+def test_small_chunks_change_nothing(job, monkeypatch):
+    expected, chunks = ucrg.assess(job / "out", job / "checks.csv"), PointFile.chunks
+    monkeypatch.setattr(PointFile, "chunks", lambda file, size=0: chunks(file, 90))
+    assert read(ucrg.sample(job / "out", 300, job / "again.csv")) == read(job / "empty.csv")
+    monkeypatch.setattr(CloudReader.batches, "__defaults__", (90, None))
+    assert ucrg.assess(job / "out", job / "checks.csv") == expected
+
+
+def test_namesakes_are_told_apart_and_a_failed_cloud_is_named(study, out, tmp_path):
+    for seed, folder in ((1, "north"), (2, "south")):
+        (tmp_path / folder).mkdir()
+        save_plot(tmp_path / folder, "007", plot(seed))
+    sources = "".join(f'[sources.{s}]\npath = "{{folder}}/../{s}/{{name}}.npy"\n' for s in "ab")
+    write_study(tmp_path, '"*/clouds/007.laz", "clouds/q1.laz"', sources=sources)
+    (tmp_path / "a/q1.npy").unlink()
+    assert command("run", study, "-o", out, "--method", "equal", "--no-report").exit_code == 1
+    result = command("sample", out, "-n", 100, "-o", tmp_path / "new.csv")
+    assert "clouds that failed: q1.laz" in result.stderr
+    same = {"north/clouds/007": "q1", "south/clouds/007": "q2"}
+    rows = [r | {"class": TRUTH[point(r, same[r["cloud"]])]} for r in read(tmp_path / "new.csv")]
+    found = ucrg.assess(out, write(tmp_path / "new.csv", rows))
+    assert found.checks.answered == 100 and found.gain_over_equal.estimate == 0
 
 
 def test_a_spreadsheets_copy_gives_the_same(job):

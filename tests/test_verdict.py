@@ -37,7 +37,7 @@ def test_no_figure_is_stated_without_query_labels(study, out, tmp_path, evidence
     edit(study, 'calibration = ["clouds/cal.laz"]', f"{evidence}\nscore_query = false")
     text = words(ucrg.run(study, out, report=False))
     assert made in text and "mIoU" not in text and "weak" not in text
-    assert "`ucrg sample`" in text and ("`ucrg pick`" in text) == (not evidence)
+    assert "`ucrg sample`" in text and "`ucrg pick`" in text
 
 
 def test_a_held_out_figure_is_the_plots_own(study, out):

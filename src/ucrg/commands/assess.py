@@ -47,6 +47,7 @@ def assess(
         )
         if json:
             held.write_text(Path(json), result.to_json())
+    made.warn_of_failures(progress)
     try:
         _update_report(made, result)
     except (UcrgError, OSError) as error:

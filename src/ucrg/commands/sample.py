@@ -41,6 +41,7 @@ def sample(
         drawn = draw_checks(made, n, seed, held.scratch, progress)
         _refuse_replacing_work(path, made.legend)
         write_text(path, check_file_text(made, drawn))
+    made.warn_of_failures(progress)
     if len(drawn.points) < n:
         progress.warn(f"the map has only {len(drawn.points):,} points to check, so all are listed.")
     elif n < len(drawn.sizes):

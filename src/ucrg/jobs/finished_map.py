@@ -13,6 +13,7 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.legend import Legend
 from ucrg.core.names import CLASS_FIELD, CONFIDENCE_FIELD, find
+from ucrg.core.progress import Progress
 from ucrg.evaluate.summary import CloudResult, Summary
 from ucrg.io.base import Chunk
 from ucrg.io.check_codes import short_digest
@@ -78,6 +79,12 @@ class FinishedMap:
     def stamp(self) -> list[str]:
         """Changes when the folder gets another map."""
         return [result.fingerprint for result in self.summary.clouds]
+
+    def warn_of_failures(self, progress: Progress) -> None:
+        if failed := [Path(cloud).name for cloud in self.summary.failures]:
+            progress.warn(
+                f"the checks say nothing of the clouds that failed: {listing(failed, 6)}."
+            )
 
     def files(self) -> list[Path]:
         return [self.root / "summary.json", self.root / USED_FILE, *(c.path for c in self.clouds)]

@@ -94,17 +94,16 @@ def _unscored(summary: Summary) -> Verdict:
         if own := held.by_plot:
             finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
         findings.append(f"{finding} That is their score, not the survey's.")
-    step = f"To measure it, {_MEASURE}"
-    if not used and "model" not in summary.settings:
-        step = (
-            "To improve it, answer a few hundred points with `ucrg label` (or `ucrg pick`), and "
-            f"run again. {step}"
-        )
+    steps = [
+        f"To improve it, answer {'more' if answers else 'a few hundred'} points with `ucrg label` "
+        "or `ucrg pick`, and run again.",
+        f"To measure it, {_MEASURE}",
+    ]
     return Verdict(
         "Nothing measures how good this map is.",
         f"Evidence: none, since no query cloud was scored. {made}",
         tuple(findings),
-        next_step=step,
+        next_step=" ".join(steps),
     )
 
 
