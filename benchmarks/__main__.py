@@ -10,6 +10,7 @@ GROUPS = {
         *(in_memory.gate, in_memory.methods, in_memory.knora, in_memory.trees),
         *(files.formats, files.matching),
         *(jobs.commands, jobs.apply, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
+        jobs.pick,
     )
 }
 

@@ -1,5 +1,7 @@
 """Whole commands, start-up included."""
 
+import shutil
+
 import laspy
 import numpy as np
 
@@ -7,6 +9,7 @@ import ucrg
 from benchmarks import baselines, data
 from benchmarks.data import OUT, POOLS, WORK, clear_output, model, survey
 from benchmarks.measure import Cost, count, heading, process, row, timed, ucrg_command
+from ucrg.study.study import Study
 
 
 def _job(*arguments, repeats=1):
@@ -60,6 +63,31 @@ def commands(scale):
     for name, folder in POOLS.items():
         row(f"`fit` on {name}", ucrg_command("fit", folder, "-o", OUT / "file"))
         row(f"`compare --leave-one-plot` on {name}", _job("compare", folder, "--leave-one-plot"))
+
+
+def pick(scale):
+    heading("`pick`")
+    for points, tiles in ((int(2e7 * scale), 1), (int(2e7 * scale), 200)):
+        folder, name = survey(points, tiles), f"{count(points)} in {tiles} file(s)"
+        study, labels = folder / "answers.toml", folder / "labels"
+        text = (folder / "ucrg.toml").read_text()
+        study.write_text(text.replace('calibration = ["clouds/plot.laz"]', 'labels = ["labels"]'))
+        for old in (labels, folder / ".ucrg"):
+            shutil.rmtree(old, ignore_errors=True)
+        labels.mkdir()
+        first = ucrg_command("pick", study, "-n", 300)
+        _answer_by_height(labels / "round-1.csv", Study.open(study).legend.names)
+        later = ucrg_command("pick", study, "-o", OUT / "next.csv", repeats=3)
+        row(f"the first, {name}", first, "`apply`", _job("apply", model("auto"), folder))
+        read = f"import laspy, glob; [laspy.read(p) for p in glob.glob('{folder}/clouds/tile*')]"
+        row(f"after 300 answers, {name}", later, "laspy read", process("-c", read, repeats=2))
+
+
+def _answer_by_height(path, classes):
+    header, *lines = path.read_text().splitlines()
+    lines.sort(key=lambda line: float(line.split(",")[3]))
+    answered = (line + classes[n * len(classes) // len(lines)] for n, line in enumerate(lines))
+    path.write_text("\n".join([header, *answered]))
 
 
 def apply(scale):
