@@ -31,7 +31,9 @@ def pick(
     free, count = np.setdiff1d(free, chosen), count - len(chosen)
     if learning.auto.learners:
         second, first = np.sort(learning.scores[:, free], axis=0)[-2:]
-        candidates = free[np.argsort(first - second, kind="stable")[: _CANDIDATES * max(count, 10)]]
+        # The fewer the answers, the less the margins can be trusted, and the wider the choice.
+        width = max(_CANDIDATES * max(count, 10), 2 * len(free) // max(len(learning.at), 25))
+        candidates = free[np.argsort(first - second, kind="stable")[:width]]
     else:  # Nothing says yet where the sources are wrong.
         candidates = rng.permutation(free)[: max(_CANDIDATES * count, 2000)]
     typical = candidates[_typical(space.of(candidates), count, rng)]
