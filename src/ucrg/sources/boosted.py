@@ -35,7 +35,12 @@ from ucrg.sources.recipe import Recipe
 from ucrg.sources.subsample import Subsample
 
 _LEVELS, _CONTEXT_LEVELS, _FIELD_LEVEL = 6, 5, 2
-_COPIES = Copy(90_000), Copy(30_000, density=0.3), Copy(10_000, density=0.1)
+_COPIES = (
+    Copy(70_000),
+    Copy(20_000, slope=1.0),
+    Copy(30_000, density=0.3, slope=0.5),
+    Copy(10_000, density=0.1),
+)
 _ROUNDS, _BLOCK = 120, 8000
 _CONTEXT = np.array([0.2, 0.15, 0.1, 0.05], np.float32)  # The weight of each neighbourhood.
 
