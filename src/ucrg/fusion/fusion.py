@@ -102,7 +102,7 @@ def fit_fusion(
     check_options(options, calibration.points.sources, classes)
     if (needy := options.needing_labels) and (calibration.labels == NO_CLASS).all():
         raise UcrgError(f"there is no labelled point, and {needy} needs some.")
-    if not calibration.points.sources and len({*np.unique(calibration.labels)} - {NO_CLASS}) < 2:
+    if not calibration.points.sources and len({*np.unique(calibration.labels)} - {NO_CLASS}) == 1:
         raise UcrgError(
             "there is no source, and the labels are all of one class. Label points of the other "
             "classes too."
