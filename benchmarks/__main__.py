@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import data, files, in_memory, jobs
+from benchmarks import data, files, in_memory, jobs, page
 
 GROUPS = {
     group.__name__: group
@@ -11,6 +11,7 @@ GROUPS = {
         *(files.formats, files.matching),
         *(jobs.commands, jobs.apply, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
         jobs.pick,
+        page.page,
     )
 }
 

@@ -1,29 +1,14 @@
 """Pages in a real Chromium."""
 
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
-_NAMES = "chromium", "chromium-browser", "google-chrome"
 _PICTURE = """async (canvas) => {
   await new Promise(requestAnimationFrame);
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const drawn = new Uint32Array(data.buffer).filter((pixel) => pixel !== 0xffffffff).length;
   return { drawn, image: canvas.toDataURL() };
 }"""
-
-
-@contextmanager
-def chromium():
-    if not (path := next(filter(None, map(shutil.which, _NAMES)), None)):
-        pytest.skip("no Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @contextmanager

@@ -39,7 +39,9 @@ def out(tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    from browsing import chromium
+    from benchmarks.browser import CHROMIUM, chromium
 
+    if not CHROMIUM:
+        pytest.skip("no Chromium on the PATH")
     with chromium() as launched:
         yield launched

@@ -161,3 +161,10 @@ def real_pool(name):
     clouds = sorted(study.paths("calibration") + study.paths("query"))
     plots = read_labelled_clouds([*map(study.cloud, clouds)], SILENT, needs_distances=True).labelled
     return study, {cloud.stem: own for cloud, own in zip(clouds, plots, strict=True)}
+
+
+def with_labels(study):
+    """Give a study an empty folder for answers."""
+    (study.parent / "labels").mkdir()
+    edit(study, "[clouds]", '[clouds]\nlabels = ["labels"]')
+    return study

@@ -1,4 +1,5 @@
 from ._version import __version__ as __version__
+from .app.label import label as label
 from .commands.apply import apply as apply
 from .commands.assess import assess as assess
 from .commands.check import check as check

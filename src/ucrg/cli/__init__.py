@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ucrg._version import __version__
-from ucrg.cli import fusing, measuring, picking, sources, studying
+from ucrg.cli import fusing, labelling, measuring, picking, sources, studying
 from ucrg.core.heaps import limit_heaps
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for command in (
     *(studying.demo, studying.init, studying.check),
-    picking.pick,
+    *(labelling.label, picking.pick),
     *(fusing.run, fusing.fit, fusing.apply),
     *(measuring.sample, measuring.assess, measuring.evaluate),
     *(studying.compare, studying.select, studying.plot),

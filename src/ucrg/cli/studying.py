@@ -18,7 +18,8 @@ def demo(out: o.Folder = Path("ucrg-demo"), overwrite: o.Overwrite = False) -> N
         terminal.say("This data is simulated: its scores say nothing about real forests.")
         terminal.outcome(demo.demo(out, overwrite=overwrite, progress=terminal))
         terminal.say(
-            f"Open {out / 'out' / 'report.html'}. The study to copy is {out / 'ucrg.toml'}."
+            f"Open {out / 'out' / 'report.html'}. The study to copy is {out / 'ucrg.toml'}.\n"
+            f"To improve the map by answering questions in the browser, run: ucrg label {out}"
         )
 
 

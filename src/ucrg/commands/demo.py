@@ -1,5 +1,6 @@
 """`ucrg demo`: the whole job on a simulated stand."""
 
+import re
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
@@ -30,6 +31,7 @@ foliage = [5]
 [clouds]
 calibration = ["plots/calibration_*.laz"]  # labelled plots that no source was trained on
 query = ["plots/query_*.laz"]              # scans to label; labels in them are only for scoring
+labels = ["labels"]                        # answers from `ucrg label`, or any other labelled points
 label_field = "classification"
 ignore = []
 
@@ -57,7 +59,8 @@ def demo(
     """Simulate six plots, train three sources on two of them, and fuse those on the others."""
     root = Path(folder)
     study = root / "ucrg.toml"
-    is_demo = study.is_file() and study.read_bytes() == STUDY.encode()
+    earlier = re.sub(r"(?m)^labels = .*\n", "", STUDY)  # As before it had a folder for labels.
+    is_demo = study.is_file() and study.read_bytes() in (STUDY.encode(), earlier.encode())
     if root.exists() and not is_demo and (root.is_file() or any(root.iterdir())):
         raise UcrgError(
             f"{root}: it holds other work, or an edited demo. Choose a new folder with -o."
@@ -66,6 +69,7 @@ def demo(
     plots = {root / "plots" / f"{role}_{view}.laz": view for role, view in roles}
     with output_folder(root, [study, *plots], [], overwrite) as held:
         held.write_text(study, STUDY)
+        (root / "labels").mkdir(exist_ok=True)
         progress.begin("Simulating forest plots")
         for seed, (path, view) in enumerate(plots.items()):
             with held.writing(path) as draft:

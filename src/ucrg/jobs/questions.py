@@ -34,13 +34,18 @@ from ucrg.study.study import Study
 
 @contextmanager
 def open_questions(study: AnyPath, progress: Progress = SILENT) -> Iterator["Questions"]:
-    """The sample is kept beside the study, or if that cannot be written to, not kept."""
-    opened = Study.open(study)
-    if os.access(opened.path.parent, os.W_OK):
-        yield Questions(opened, opened.path.parent / HIDDEN / f"{opened.path.stem}.cache", progress)
+    with cache_folder(opened := Study.open(study)) as folder:
+        yield Questions(opened, folder, progress)
+
+
+@contextmanager
+def cache_folder(study: Study) -> Iterator[Path]:
+    """It is beside the study, or if that cannot be written to, not kept."""
+    if os.access(study.path.parent, os.W_OK):
+        yield study.path.parent / HIDDEN / f"{study.path.stem}.cache"
     else:
         with tempfile.TemporaryDirectory() as folder:
-            yield Questions(opened, Path(folder), progress)
+            yield Path(folder)
 
 
 class Questions:

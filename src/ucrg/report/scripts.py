@@ -33,15 +33,21 @@ def encoded(array: Array, dtype: str = "u1") -> str:
     return base64.b64encode(array.astype(dtype).tobytes()).decode()
 
 
-def viewer_cloud(xyz: Array, system: System, origin: Array | None = None) -> dict[str, Any]:
-    """(n, 3) points in metres, from `origin` or their middle: float32 cannot hold UTM."""
+def viewer_cloud(
+    xyz: Array, system: System, origin: Array | None = None, seen: Array | slice = slice(None)
+) -> dict[str, Any]:
+    """(n, 3) points in metres, from `origin` or their middle: float32 cannot hold UTM.
+
+    Their spacing is measured among those that are `seen` first.
+    """
     low, high = np.quantile(every_nth(xyz, 20_000), [0.001, 0.999], axis=0)
     origin = (low + high) / 2 if origin is None else origin
     return {
         "xyz": encoded(xyz - origin, "<f4"),
         "origin": origin.tolist(),
+        "middle": ((low + high) / 2 - origin).tolist(),
         "size": (high - low).tolist(),
-        "spacing": _spacing(xyz - origin),
+        "spacing": _spacing(xyz[seen] - origin),
         "system": vars(system),
     }
 

@@ -3,13 +3,10 @@
 import { NOTHING } from "viewer/raster.js";
 
 const WHITE = 0xffffffff;
-const [SHADOW, OUTLINE, HAZE] = [0.72, 0.35, 0.6];
+const [SHADOW, OUTLINE] = [0.72, 0.35];
 
-/**
- * Fill `image` from a raster of balls of `radius` pixels, whose points have these `colours`.
- * Haze starts at the camera's target, and is thickest `hazeDepth` pixels behind it.
- */
-export function light(raster, colours, radius, hazeDepth, image) {
+/** Fill `image` from a raster of balls of `radius` pixels, whose points have these `colours`. */
+export function light(raster, colours, radius, { depth: hazeDepth, most }, image) {
   const { width, height, stride, points, depths } = raster;
   const pixels = new Uint32Array(image.data.buffer).fill(WHITE);
   const step = Math.max(Math.round(radius / 2), 1);
@@ -28,7 +25,7 @@ export function light(raster, colours, radius, hazeDepth, image) {
         behind(depth - depths[at + step]) +
         behind(depth - depths[at - step * stride]) +
         behind(depth - depths[at + step * stride]);
-      const haze = HAZE * Math.min(Math.max(depth / hazeDepth, 0), 1);
+      const haze = most * Math.min(Math.max(depth / (hazeDepth * height), 0), 1);
       const kept = (1 - SHADOW * Math.min(shadow / 2.5, 1)) * (1 - haze);
       const colour = colours[points[at]];
       const red = (colour & 255) * kept + 255 * haze;

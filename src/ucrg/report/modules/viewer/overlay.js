@@ -40,12 +40,12 @@ export function drawScaleBar(context, height, pixelsPerMetre) {
 }
 
 /** A ring with four ticks, which leaves the point and its nearest neighbours in sight. */
-export function drawMark(context, at, pointRadius) {
-  const radius = Math.max(3 * pointRadius, 10);
+export function drawMark(context, at, spacing) {
+  const radius = Math.min(Math.max(3.5 * spacing, 12), 40);
   context.beginPath();
   context.arc(...at, radius, 0, 2 * Math.PI);
   ticks(context, at, radius, radius + 12);
-  stroke(context, MARK, 2);
+  stroke(context, MARK, 1.5);
 }
 
 export function drawDot(context, at, radius, fillStyle) {
@@ -55,10 +55,10 @@ export function drawDot(context, at, radius, fillStyle) {
   Object.assign(context, { fillStyle }).fill();
 }
 
-export function drawCircle(context, at, radius) {
+export function drawCircle(context, at, radius, colour = INK) {
   context.beginPath();
   context.arc(...at, radius, 0, 2 * Math.PI);
-  stroke(context, INK, 1);
+  stroke(context, colour, 1.5);
 }
 
 /** Where the keyboard picks. */

@@ -29,10 +29,10 @@ export class Raster {
 
   /**
    * Draw each point as a ball of `radius` pixels, at `scale` pixels a metre. Depths are in pixels.
-   * A `slab` keeps the points within `half` of a plane. A `peephole` leaves out those that are
-   * within its `radius` of the line of sight to `at`, and over `gap` in front of it.
+   * A `slab` keeps the points within `half` of a plane. Any that lie more than `front` metres
+   * before the camera's target are left out.
    */
-  draw(xyz, styles, camera, scale, radius, { slab, peephole }) {
+  draw(xyz, styles, camera, scale, radius, { slab, front = Infinity }) {
     const { width, height, points, depths, stride } = this;
     const { right, up, forward } = camera.axes;
     const row = (axis, factor, middle) => [
@@ -46,9 +46,6 @@ export class Raster {
     ];
     const [[x0, x1, x2, x3], [y0, y1, y2, y3], [z0, z1, z2, z3]] = rows;
     const [[n0, n1, n2], at, half] = slab ? [slab.normal, slab.at, slab.half] : [up, 0, Infinity];
-    const [holeX, holeY, holeZ] = rows.map((own) => dot(own, peephole?.at ?? up) + own[3]);
-    const hole = peephole ? (peephole.radius * scale) ** 2 : 0;
-    const front = peephole ? holeZ - peephole.gap * scale : -Infinity;
     const plain = this.#ball(radius);
     const stressed = this.#ball(Math.min(1.3 * radius + 0.5, LARGEST_RADIUS));
     const first = this.index(0, 0);
@@ -63,7 +60,7 @@ export class Raster {
       const y = a * y0 + b * y1 + c * y2 + y3;
       if (!(x > -radius && x < width + radius && y > -radius && y < height + radius)) continue;
       const z = a * z0 + b * z1 + c * z2 + z3;
-      if (z < front && (x - holeX) ** 2 + (y - holeY) ** 2 < hole) continue;
+      if (z < -front * scale) continue;
       const middle = first + Math.floor(y) * stride + Math.floor(x);
       const { steps, bulges } = style === STRESSED ? stressed : plain;
       for (let s = 0; s < steps.length; s++) {

@@ -17,7 +17,9 @@ export class View {
   mark = null;
   /** A point's radius, as a share of the spacing. */
   pointSize = 0.6;
-  /** Gives the `slab` and the `peephole` of `Raster.draw`, if any. */
+  /** It is thickest, at `most`, this `depth` behind the target, in heights of the picture. */
+  haze = { depth: 0.6, most: 0.6 };
+  /** Gives the `slab` and the `front` of `Raster.draw`, if any. */
   cuts = () => ({});
   /** Draws on top of the points. */
   decorate = () => {};
@@ -97,7 +99,8 @@ export class View {
     context.putImageData(this.#image, 0, 0);
     context.setTransform(canvas.width / this.size[0], 0, 0, canvas.height / this.size[1], 0, 0);
     this.decorate(context);
-    if (this.mark) drawMark(context, this.place(this.mark), this.radius);
+    if (this.mark)
+      drawMark(context, this.place(this.mark), this.cloud.spacing * this.pixelsPerMetre);
     if (canvas.matches(":focus-visible")) drawCross(context, this.middle);
     drawScaleBar(context, this.size[1], this.pixelsPerMetre);
   }
@@ -118,7 +121,7 @@ export class View {
     const [raster, scale, radius] = [this.#raster, height / this.camera.span, this.radius * ratio];
     raster.clear(width, height);
     raster.draw(this.cloud.xyz, this.paint.styles, this.camera, scale, radius, this.cuts());
-    light(raster, this.paint.colours, radius, 0.6 * height, this.#image);
+    light(raster, this.paint.colours, radius, this.haze, this.#image);
     this.refresh();
   }
 }

@@ -1,0 +1,1 @@
+"""The labelling page: its server, and what that keeps and works out."""
