@@ -46,6 +46,11 @@ def page(scale):
                     waits.append(tab.evaluate("window.waited"))
                     if (state := tab.evaluate(_STATE))["version"]:
                         fits[state["version"]] = state["seconds"]
+                if not answers:
+                    began = time.perf_counter()
+                    tab.keyboard.press("m")
+                    asked(tab)
+                    roaming = time.perf_counter() - began
     stored = sum(file.stat().st_size for file in folder.glob(".ucrg/*/points/*"))
     fits = [*fits.values()]
 
@@ -53,6 +58,7 @@ def page(scale):
     print("|---|--:|--:|")
     print(f"| From a key to the next question | {np.median(waits):.0f} ms | {max(waits):.0f} ms |")
     print(f"| A refit | {np.median(fits):.2f} s | {max(fits):.2f} s |")
+    print(f"| From `M` to the map of 120,000 points | {roaming:.1f} s | |")
     print(f"| To the first question, on a second start | {starts[1]:.1f} s | |")
     print(f"| The same on the first, which stores {stored / 1e9:.1f} GB | {starts[0]:.0f} s | |")
     shutil.rmtree(folder / ".ucrg")

@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import time
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CODES, UTM, Plot, command, edit, plot, save_plot, with_labels, write_las
+from support import CODES, LEGEND, UTM, Plot, command, edit, plot, save_plot, with_labels, write_las
 
 from ucrg.align.inputs import CloudInput
 from ucrg.app import surroundings as surroundings_module
@@ -21,6 +22,7 @@ from ucrg.app.server import make_app
 from ucrg.app.surroundings import Ball, Surroundings
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT
+from ucrg.geometry.kdtree import KDTree
 from ucrg.jobs.questions import open_questions
 from ucrg.study.study import Study
 
@@ -232,3 +234,23 @@ def test_a_cloud_of_one_point_can_be_asked_about(study):
     (path := study.parent / "check.csv").write_text(f"cloud,x,y,z,class,check\nq1,{cells(0)},,a\n")
     with client(study, path) as (_, call):
         assert call("next_question", holding=[])["close"]["spacing"] > 0
+
+
+def test_tiles_with_no_source_and_no_plot_get_a_map_from_answers_alone(tmp_path):
+    made, west = plot(1), plot(1).xyz[:, 0] < UTM[0] + 7
+    for name, own in (("west", west), ("east", ~west)):
+        write_las(tmp_path / f"tiles/{name}.laz", made.xyz[own])
+    (study := tmp_path / "ucrg.toml").write_text(
+        f'{LEGEND}[clouds]\nquery = ["tiles"]\ntiled = true'
+    )
+    with client(with_labels(study)) as (session, call):
+        assert call("next_question", holding=[])["answer"] is None
+        for c in range(4):
+            for xyz in made.xyz[made.labels == c][::60].tolist():
+                call("correct", cloud=int(xyz[0] < UTM[0] + 7), points=[xyz], answer=c)
+        session.learner.wait()
+        patch = call("patch", cloud=0, xyz=(UTM + 7).tolist())
+        classes = np.frombuffer(b64decode(call("map", ball=patch["ball"])["classes"]), "u1")
+    xyz = np.frombuffer(b64decode(patch["xyz"]), "<f4").reshape(-1, 3) + patch["origin"]
+    truth = made.labels[KDTree(made.xyz).nearest(xyz)[1][:, 0]]
+    assert 0.3 < np.mean(xyz[:, 0] < UTM[0] + 7) < 0.7 and np.mean(classes == truth) > 0.75

@@ -1,11 +1,13 @@
 """The labelling page in Chromium, against the command itself."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from browsing import opened, picture
-from support import Plot, edit, fused, noisy_scores, plot, save_plot, with_labels, write_study
+from playwright.sync_api import expect
+from support import Plot, edit, fused, noisy_scores, plot, save_plot, with_labels, write_las, write_study
 
 import ucrg
 from benchmarks.browser import asked, served
@@ -81,6 +83,9 @@ def test_a_hundred_keys_through_a_reload_and_a_kill_do_as_well_as_pick(browser, 
 def running(tmp_path_factory):
     study = survey(tmp_path_factory.mktemp("page"))
     edit(study, "wood =", f"'{NASTY}' =")
+    values = np.random.default_rng(0).integers(0, 60_000, (4, len(PLOT.xyz)), np.uint16)
+    fields = dict(zip(("intensity", "red", "green", "blue"), values, strict=True))
+    write_las(study.parent / "clouds/q1.laz", PLOT.xyz, point_format=7, **fields)
     with served(study) as (_, address):
         yield study, address
 
@@ -123,11 +128,11 @@ def test_the_point_is_marked_in_every_view_and_each_colouring_differs(page):
     for view in ("close", "upright", "level"):
         assert page.locator(f"#{view} canvas").evaluate(middle) == [255, 0, 128, 255]
     images = {picture(page)["image"]}
-    for legend in ("foliage", "unsure"):
+    for legend in ("^intensity", "^$", "foliage", "unsure"):
         page.keyboard.press("c")
-        page.locator("#close .legend").get_by_text(legend, exact=True).wait_for()
+        expect(page.locator("#close .legend")).to_have_text(re.compile(legend), timeout=60_000)
         images.add(picture(page)["image"])
-    assert len(images) == 3 and page.is_disabled("option[value=rgb]")
+    assert len(images) == 5
 
 
 def test_a_click_and_a_stroke_correct_the_map(running, page):

@@ -19,6 +19,7 @@ from ucrg.labelling.learning import Learning, stop_hint
 
 _PICKED = 12  # Questions from one fit. More than are answered before the next.
 _LAST = 25  # Answers, whose effect on the map gives the stop hint.
+_HEAD_START = 0.08  # Seconds in which the browser has the cores, to draw the next question.
 _LISTED = 500  # Answers from other files.
 _REVIEW_AFTER = 10  # Answers, however fast they come.
 
@@ -95,6 +96,7 @@ class Learner:
                 self._finished(wanted)
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or self.is_fitting)
+            time.sleep(_HEAD_START)
 
     def _finished(self, wanted: int) -> None:
         with self._changed:

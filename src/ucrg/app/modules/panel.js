@@ -17,6 +17,7 @@ export class Panel extends View {
 
   /** Change the `cloud`, the `colouring` or the model's `version`. */
   async show(changes) {
+    if ("cloud" in changes && changes.cloud !== this.cloud) this.cloud?.leave();
     const { cloud, colouring, version } = Object.assign(this, changes);
     if (!cloud) return this.set({ paint: null });
     const isStale = "cloud" in changes || "colouring" in changes;

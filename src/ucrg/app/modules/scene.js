@@ -17,6 +17,9 @@ export const COLOURINGS = {
 export const needsMap = (colouring) => colouring === "map" || colouring === "unsure";
 export const CLASS_TABLE = classTable(setup.colours, "#222222");
 
+// Maps are fetched one at a time, so that they never keep an answer waiting for a connection.
+let lastRequest = Promise.resolve();
+
 export class Scene {
   map = null;
   #wanted = null;
@@ -30,14 +33,25 @@ export class Scene {
     return needsMap(colouring) || Boolean(colouring === "rgb" ? this.rgb : this.levels[colouring]);
   }
 
-  /** Fetch the map as of a `version` of the model, unless that has been done. */
-  async update(version) {
-    if (this.#wanted === version) return false;
-    this.#wanted = version;
+  /** Fetch the map as of a `version` of the model, unless that is done or under way. */
+  update(version) {
+    if (this.#wanted?.version !== version) {
+      const wanted = { version };
+      wanted.done = lastRequest.then(() => this.#wanted === wanted && this.#fetch());
+      lastRequest = wanted.done.catch(() => {});
+      this.#wanted = wanted;
+    }
+    return this.#wanted.done;
+  }
+
+  /** It is out of sight, so a request that still waits can be dropped. */
+  leave() {
+    this.#wanted = null;
+  }
+
+  async #fetch() {
     const { classes, unsure, answers } = await call(...this.mapRequest);
-    if (this.map && this.#wanted !== version) return false;
     this.map = { classes: decode(classes), unsure: decode(unsure), answers: answers ?? [] };
-    return true;
   }
 
   /** Each point's colour, and the legend. Height stands in for what it lacks, or lacks yet. */

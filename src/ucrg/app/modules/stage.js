@@ -75,7 +75,10 @@ export function showPatch(scene) {
 }
 
 export function resetViews() {
-  if (!question) return fit(close);
+  if (!question) {
+    fit(close);
+    return close.camera.zoom(1.3); // A round patch does not reach the corners of its box.
+  }
   const { yaw, radius } = question;
   const sliced = { target: ORIGIN, span: SLICE_SPAN * question.close.spacing };
   const least = (question.close.spacing * close.size[1]) / SPACING_PIXELS;
