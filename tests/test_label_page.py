@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 from browsing import opened, picture
 from playwright.sync_api import expect
-from support import Plot, edit, fused, noisy_scores, plot, save_plot, with_labels, write_las, write_study
+from support import (
+    Plot,
+    edit,
+    fused,
+    noisy_scores,
+    plot,
+    save_plot,
+    with_labels,
+    write_las,
+    write_study,
+)
 
 import ucrg
 from benchmarks.browser import asked, served

@@ -77,7 +77,7 @@ def test_a_saved_or_printed_view_keeps_its_title_and_legend(browser, nasty):
         with page.expect_download() as download:
             page.locator(".save-png").first.click()
         saved = np.rint(255 * imread(download.value.path(), "png")[..., :3])
-        height = 2 * page.locator("canvas").first.evaluate("(canvas) => canvas.height")
+        height = 2 * page.locator("canvas").first.evaluate("(canvas) => canvas.clientHeight")
         title, legend = saved[:64], saved[64 + height :]
         assert (title < 100).all(axis=2).sum() > 200
         for colour in colours(["ground", "understory", "foliage"]):

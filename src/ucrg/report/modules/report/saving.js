@@ -3,6 +3,7 @@ import { element } from "viewer/dom.js";
 import { INK } from "viewer/overlay.js";
 
 const [MARGIN, LINE, SWATCH, RAMP] = [12, 20, 13, 90];
+const RATIO = 2; // Pixels of the file to each on the page.
 const FONT = "14px system-ui, sans-serif";
 
 function download(blob, name) {
@@ -18,18 +19,17 @@ export function saveChart(svg) {
 
 /** The view as PNG, between its title and its legend. */
 export function saveView(view, title, legend) {
-  view.flush();
+  view.render(RATIO);
   const [width, height] = view.size;
   const canvas = element("canvas", {});
   const context = Object.assign(canvas.getContext("2d"), { font: FONT });
   const above = layOut(context, [{ text: title }], width, MARGIN);
   const below = layOut(context, legend, width, above.bottom + height + MARGIN);
 
-  const ratio = Math.max(view.canvas.width / width, 2);
-  Object.assign(canvas, { width: width * ratio, height: (below.bottom + MARGIN) * ratio });
+  Object.assign(canvas, { width: width * RATIO, height: (below.bottom + MARGIN) * RATIO });
   Object.assign(context, { font: FONT, textBaseline: "top", fillStyle: "#fff" });
   context.fillRect(0, 0, canvas.width, canvas.height);
-  context.scale(ratio, ratio);
+  context.scale(RATIO, RATIO);
   context.drawImage(view.canvas, 0, above.bottom, width, height);
   for (const { x, y, text, colours, length } of [...above.pieces, ...below.pieces]) {
     context.fillStyle = colours ? gradient(context, x, length, colours) : INK;

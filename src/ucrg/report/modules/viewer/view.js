@@ -50,10 +50,10 @@ export class View {
   /** Bring the picture up to date now. */
   flush() {
     if (!this.#stale) return;
-    this.#render(1);
+    this.render(1);
     clearTimeout(this.#timer);
     if (devicePixelRatio <= 1) return;
-    this.#timer = setTimeout(() => this.#render(Math.min(devicePixelRatio, 2)), SHARPEN_AFTER);
+    this.#timer = setTimeout(() => this.render(Math.min(devicePixelRatio, 2)), SHARPEN_AFTER);
   }
 
   get size() {
@@ -105,7 +105,8 @@ export class View {
     drawScaleBar(context, this.size[1], this.pixelsPerMetre);
   }
 
-  #render(ratio) {
+  /** Draw now, with `ratio` pixels to each CSS pixel. */
+  render(ratio) {
     const [width, height] = this.size.map((length) => Math.round(length * ratio));
     if (!width || !height) return;
     this.#stale = false;
