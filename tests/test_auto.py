@@ -41,7 +41,7 @@ class TestNoLabels:
     @pytest.mark.parametrize("method", ["auto", "equal", "fixed"])
     def test_a_first_map_says_that_nothing_measures_it(self, study, out, method):
         edit(without_calibration(study), 'path = "', 'weight = 1\npath = "')
-        result = command("run", study, "-o", out, "--method", method, "--no-report")
+        result = command("run", study, "-o", out, "--method", method, "--no-report", "--details")
         assert result.exit_code == 0 and "How the sources were read" in result.stdout
         assert "Nothing measures" in result.stdout and "without any label" in result.stdout
         best = max(accuracy(q.argmax(axis=1)) for q in QUERY.scores.values())

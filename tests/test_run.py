@@ -22,6 +22,7 @@ def test_run_apply_and_the_array_api_agree(study, out, tmp_path, method):
         ".ucrg",
         "q1.laz",
         "q2.laz",
+        "classes.csv",
         "model.json",
         "summary.json",
         "report.html",
@@ -43,7 +44,6 @@ def test_run_apply_and_the_array_api_agree(study, out, tmp_path, method):
 
 def test_auto_is_the_default_and_says_what_it_chose(study, tmp_path):
     result = command("fit", study, "-o", tmp_path / "model.json")
-    assert "coverage" in result.stdout
     assert "Method: auto" in result.stdout and "Models that learnt from the plots" in result.stdout
 
 

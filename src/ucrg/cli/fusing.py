@@ -18,11 +18,14 @@ def run(
     method: o.Method = None,
     report: o.Report = True,
     overwrite: o.Overwrite = False,
+    details: o.Details = False,
     **_: Any,
 ) -> None:
     """Fit, label every query cloud, and score those with labels."""
-    with session(out) as terminal:
-        terminal.outcome(ucrg.run(**o.job_arguments(context), progress=terminal))
+    with session(out, details, announce=False) as terminal:
+        from ucrg.cli.results import show_outcome
+
+        show_outcome(terminal, ucrg.run(**o.job_arguments(context), progress=terminal), out)
 
 
 @o.taking(o.FUSION)
@@ -32,13 +35,15 @@ def fit(
     out: o.File,
     method: o.Method = None,
     overwrite: o.Overwrite = False,
+    details: o.Details = False,
     **_: Any,
 ) -> None:
     """Fit on the calibration clouds, and save the model."""
-    with session(out) as terminal:
+    with session(out, details, announce=False) as terminal:
+        from ucrg.cli.results import show_fit
+
         model = ucrg.fit_study(**o.job_arguments(context), progress=terminal)
-        terminal.model(explanation := model.explain())
-        terminal.warnings(explanation.warnings)
+        show_fit(terminal, model.explain(), out, study)
 
 
 @o.taking(o.OUTPUT | o.WORKERS)
@@ -48,8 +53,11 @@ def apply(
     study: o.Study,
     out: o.Folder,
     overwrite: o.Overwrite = False,
+    details: o.Details = False,
     **_: Any,
 ) -> None:
     """Label the study's query clouds with a fitted model."""
-    with session(out) as terminal:
-        terminal.outcome(ucrg.apply(**o.job_arguments(context), progress=terminal))
+    with session(out, details, announce=False) as terminal:
+        from ucrg.cli.results import show_outcome
+
+        show_outcome(terminal, ucrg.apply(**o.job_arguments(context), progress=terminal), out)

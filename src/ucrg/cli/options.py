@@ -14,6 +14,9 @@ File = Annotated[Path, Option("--out", "-o", metavar="FILE", help="The file to w
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files that ucrg did not write, or that were edited.")
 ]
+Details = Annotated[
+    bool, Option("--details", help="Also print the tables for specialists, such as the weights.")
+]
 Report = Annotated[bool, Option(help="Write report.html.")]
 
 Method = Annotated[
@@ -82,6 +85,7 @@ def listed(values: list[str] | None) -> list[str]:
 def job_arguments(context: Context) -> dict[str, Any]:
     """A command's options as its job's keywords. What is not given is left to the study."""
     given = {key: value for key, value in context.params.items() if value not in (None, ())}
+    given.pop("details", None)
     if given.get("pair", "random") != "random":
         given["pair"] = listed([given["pair"]])
     if setting := given.pop("setting", None):

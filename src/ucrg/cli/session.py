@@ -12,17 +12,21 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def session(written: Path | None = None) -> Iterator["Terminal"]:
+def session(
+    written: Path | None = None, details: bool = False, announce: bool = True
+) -> Iterator["Terminal"]:
+    """Unless the command names what was `written` itself, `announce` that at the end."""
+    from ucrg.cli.results import show_outcome
     from ucrg.cli.terminal import Terminal
     from ucrg.core.errors import UcrgError
     from ucrg.evaluate.summary import CloudsFailedError
 
-    terminal = Terminal()
+    terminal = Terminal(details)
     try:
         yield terminal
     except UcrgError as error:
-        if isinstance(error, CloudsFailedError) and error.outcome.clouds:
-            terminal.outcome(error.outcome)
+        if isinstance(error, CloudsFailedError) and error.outcome.clouds and written:
+            show_outcome(terminal, error.outcome, written)
         terminal.error(str(error))
         raise Exit(1) from None
     except (OSError, MemoryError) as error:
@@ -32,7 +36,7 @@ def session(written: Path | None = None) -> Iterator["Terminal"]:
         terminal.error("stopped. Finished work is kept: run the same command to go on.")
         raise Exit(130) from None
     else:
-        if written:
+        if written and announce:
             terminal.say(f"Wrote {written}")
     finally:
         terminal.stop()

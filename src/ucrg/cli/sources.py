@@ -66,4 +66,6 @@ def predict(
 ) -> None:
     """Run a trained source, writing an .npy for each cloud."""
     with session(out) as terminal:
-        terminal.outcome(ucrg.predict(**o.job_arguments(context), progress=terminal))
+        from ucrg.cli.results import show_outcome
+
+        show_outcome(terminal, ucrg.predict(**o.job_arguments(context), progress=terminal), out)

@@ -10,17 +10,17 @@ from ucrg.cli import options as o
 from ucrg.cli.session import session
 
 
-def demo(out: o.Folder = Path("ucrg-demo"), overwrite: o.Overwrite = False) -> None:
+def demo(
+    out: o.Folder = Path("ucrg-demo"), overwrite: o.Overwrite = False, details: o.Details = False
+) -> None:
     """Run the whole job on a simulated stand, with no download."""
-    with session() as terminal:
+    with session(out / "out", details, announce=False) as terminal:
+        from ucrg.cli.results import show_outcome
         from ucrg.commands import demo
 
         terminal.say("This data is simulated: its scores say nothing about real forests.")
-        terminal.outcome(demo.demo(out, overwrite=overwrite, progress=terminal))
-        terminal.say(
-            f"Open {out / 'out' / 'report.html'}. The study to copy is {out / 'ucrg.toml'}.\n"
-            f"To improve the map by answering questions in the browser, run: ucrg label {out}"
-        )
+        show_outcome(terminal, demo.demo(out, overwrite=overwrite, progress=terminal), out / "out")
+        terminal.say("For your own scans, begin with: ucrg init FOLDER")
 
 
 def init(
@@ -43,16 +43,14 @@ def init(
         terminal.say(f"Drafted {path}. Name its classes, and then run: ucrg check {path}")
 
 
-def check(study: o.Study) -> None:
-    """Show how each source will be read and aligned."""
-    with session() as terminal:
-        found = ucrg.check(study, progress=terminal)
-        terminal.tables(*found.tables)
-        for fault in found.faults:
-            terminal.error(fault)
+def check(study: o.Study, details: o.Details = False) -> None:
+    """Find every fault that `run` would meet, and show how each source will be read."""
+    with session(details=details) as terminal:
+        from ucrg.cli.results import show_check
+
+        show_check(terminal, found := ucrg.check(study, progress=terminal), study)
         if found.faults:
             raise Exit(1)
-        terminal.say("No faults found.")
 
 
 @o.taking(o.FUSION)

@@ -7,7 +7,7 @@ from ucrg.engine.folder import output_folder
 from ucrg.engine.workers import Placement
 from ucrg.evaluate.summary import Summary
 from ucrg.io.base import CHUNK
-from ucrg.io.paths import AnyPath
+from ucrg.io.paths import CLASSES_FILE, AnyPath
 from ucrg.jobs.answered import answers_of
 from ucrg.jobs.fitting import load_for
 from ucrg.jobs.fusing import Fusing
@@ -45,7 +45,7 @@ def apply(
     models = sources_folder(Path(model))
     inputs = [*opened.files(), Path(model), *trained_paths(opened, models).values()]
     written = [root / "summary.json", *outputs.values(), *query_predictions(opened, made)]
-    written += labels_record(opened, root)
+    written += [root / CLASSES_FILE, *labels_record(opened, root)]
 
     with output_folder(root, written, inputs, overwrite) as folder:
         maker = SourceMaker(opened, folder, models, made, progress, placement)

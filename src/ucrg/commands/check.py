@@ -1,24 +1,32 @@
-"""`ucrg check`: how each source will be read and aligned, without fitting or writing anything."""
+"""`ucrg check`: every fault that `run` would meet, and how each source will be read."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
-from ucrg.align.answers import match_answers
+from ucrg.align.answers import Answers, match_answers
 from ucrg.align.decoder import Decoder
 from ucrg.align.inputs import CloudInput
 from ucrg.align.opening import infer_readings
 from ucrg.align.reader import CloudReader
 from ucrg.align.spec import names_of
+from ucrg.core.alignment import AlignedCloud
 from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT, Progress
 from ucrg.core.record import Record
 from ucrg.core.table import Cell, Table
+from ucrg.fusion.fusion import check_options
 from ucrg.io.base import Chunk
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.answered import counted, warn_of_unread
 from ucrg.jobs.calibrating import FOR_DEGREES, SourceChecks
+from ucrg.jobs.faults import Faults
+from ucrg.jobs.fitting import NoLabelsError, require_evidence
+from ucrg.jobs.output import Output
+from ucrg.jobs.query import query_outputs
+from ucrg.jobs.rehearsal import Rehearsal, rehearse
 from ucrg.report.tables import labels_table
 from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
@@ -31,122 +39,234 @@ _COLUMNS = {
 
 
 class Check(Record):
+    """What `check` found. `run` takes the study if there are no `faults` and it `has_query`.
+
+    Attributes:
+        faults: One that many files share is one message.
+        lacks_only_labels: Whether the one fault is that some points must be labelled first.
+        has_query: Whether it lists clouds to label. `fit` and `compare` can do without.
+    """
+
     tables: tuple[Table, ...]
     faults: tuple[str, ...]
+    lacks_only_labels: bool = False
+    has_query: bool = True
 
 
 def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
-    """Read every cloud with every source, and collect all faults instead of stopping at one."""
-    opened, checker = Study.open(study), _Checker(progress)
+    """Go through `run` without learning or writing, and collect all faults, not just the first."""
+    opened = Study.open(study)
     warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
-    clouds = {role: opened.clouds(role, required=False) for role in ("calibration", "query")}
-    for role, listed in clouds.items():
-        if listed or getattr(opened.file.clouds, role):
-            with checker.noting_faults():
-                opened.paths(role)
-    if not any(clouds.values()) and not checker.faults:
-        opened.paths("calibration")
-    opened.refuse_shared_files()
-
-    progress.begin("Checking", sum(map(len, clouds.values())) * (1 + len(opened.sources)))
-    for role, listed in clouds.items():
-        for cloud in listed:
-            checker.cloud(cloud, role, opened.options.needs_distances)
-    for name, table in opened.file.sources.items():
-        if table.model:
-            checker.rows["Sources"].append((name, f"made by the model {table.model}", None))
-        else:  # Alone, so that one source's fault hides no other's.
-            checker.source(name, *([c.with_sources(name) for c in own] for own in clouds.values()))
+    checker = _Checker(opened, progress)
+    answers, faults = checker.study_and_labels(), checker.faults
+    if faults.errors:
+        checker.apart()
+    else:
+        try:
+            rehearsal = rehearse(opened, progress)
+        except UcrgError as error:
+            checker.apart()
+            # The same fault, as met with all sources at once, may be in other words.
+            subject = str(error).partition(": ")[0]
+            if not any(message.startswith(f"{subject}: ") for message in faults.errors):
+                faults.add(error)
+        else:
+            checker.after(rehearsal)
     tables = [
         Table(title=title, columns=_COLUMNS[title], rows=rows, keys=1 + (title == "Matching"))
-        for title, rows in checker.rows.items()
+        for title, rows in checker.in_order().items()
         if rows
     ]
     if opened.file.clouds.labels:
-        tables += checker.labels(opened)
-    return Check(tables=tables, faults=[*checker.faults, *map(str, checker.checks.faults())])
+        tables.append(labels_table(counted(answers, opened.legend)))
+    return Check(
+        tables=tables,
+        faults=faults.grouped(),
+        lacks_only_labels=[*map(type, faults.errors.values())] == [NoLabelsError],
+        has_query=opened.lists("query"),
+    )
 
 
 class _Checker:
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self.checks = progress, SourceChecks()
-        self.faults: dict[str, None] = {}
-        self.rows: dict[str, list[tuple[Cell, ...]]] = {title: [] for title in _COLUMNS}
+    def __init__(self, study: Study, progress: Progress) -> None:
+        self._study, self._progress, self.faults = study, progress, Faults()
+        self._plots = study.clouds("calibration", required=False)
+        self._query = study.clouds("query", required=False)
+        self._rows: dict[str, list[tuple[Cell, ...]]] = {"Clouds": [], "Matching": []}
+        made = {name: table.model for name, table in study.file.sources.items() if table.model}
+        self._sources = {n: (n, f"made by the model {own}", None) for n, own in made.items()}
+        self._in_files = [name for name in study.sources if name not in made]
+        self._read: dict[str, tuple[Cell, ...]] = {}
+
+    def in_order(self) -> dict[str, list[tuple[Cell, ...]]]:
+        """The rows of each table, with the sources as the study lists them."""
+        order, sources = self._study.sources, self._read | self._sources
+        return {
+            "Clouds": self._rows["Clouds"],
+            "Sources": [sources[name] for name in order if name in sources],
+            "Matching": sorted(self._rows["Matching"], key=lambda row: order.index(str(row[0]))),
+        }
+
+    def study_and_labels(self) -> Answers:
+        """The faults that show without reading a cloud's sources; and the sound files' answers."""
+        study, faults = self._study, self.faults
+        if study.lists("calibration"):
+            with faults.noting():
+                study.paths("calibration")
+        if study.lists("query") or not study.lists("calibration"):
+            with faults.noting():
+                query_outputs(study, Path(), Output())
+        with faults.noting():
+            study.refuse_shared_files()
+        with faults.noting():
+            check_options(study.options, study.sources, study.legend.names)
+        warn_of_unread(study, self._progress)
+        try:
+            answers = study.answers
+        except UcrgError as error:
+            known = len(faults.errors)
+            answers = self._sound_answers()
+            if len(faults.errors) == known:
+                faults.add(error)
+        else:
+            with faults.noting():
+                require_evidence(study, study.options)
+        for note in answers.notes:
+            self._progress.warn(note)
+        return answers
+
+    def _sound_answers(self) -> Answers:
+        """Each file alone, so that one's fault hides no other's."""
+        study, sound = self._study, []
+        match = partial(match_answers, clouds=self._query, tiled=study.file.clouds.tiled)
+        with self.faults.noting():
+            for path in study.label_files():
+                with self.faults.noting([path]):
+                    match([file := study.read_labels(path)])
+                    sound.append(file)
+        return match(sound)
+
+    def after(self, rehearsal: Rehearsal) -> None:
+        """The query clouds, once the plots are known to be sound."""
+        readings = {name: rehearsal.model.sources[name] for name in self._in_files}
+        for cloud, record in zip(self._plots, rehearsal.plots, strict=True):
+            reader = CloudReader(cloud, readings)
+            self._note_cloud(reader, "calibration", None)
+            self._note_sources(reader, record)
+        self._progress.begin("Checking the query clouds", len(self._query))
+        for cloud in self._query:
+            try:
+                self._read_query(rehearsal.open(cloud), as_cloud=True)
+            except UcrgError as error:
+                known = len(self.faults.errors)
+                self._query_apart(rehearsal, cloud)
+                if len(self.faults.errors) == known:
+                    self.faults.add(error, cloud.files())
+            self._progress.advance(1)
+
+    def _query_apart(self, rehearsal: Rehearsal, cloud: CloudInput) -> None:
+        with self.faults.noting([cloud.path]):
+            self._read_query(rehearsal.open(cloud.with_sources()), as_cloud=True)
+            for name in self._in_files:
+                with self.faults.noting(cloud.files(), name):
+                    self._read_query(rehearsal.open(cloud.with_sources(name)), as_cloud=False)
+
+    def _read_query(self, reader: CloudReader, as_cloud: bool) -> None:
+        aligned = (chunk for chunk, _ in reader.batches())
+        for chunk in aligned if reader.aligned.files else reader.scan.file.chunks():
+            if as_cloud and reader.reference.field:
+                reader.reference.labels(chunk)
+        if as_cloud:
+            self._note_cloud(reader, "query", reader.reference.why_not_scored)
+        self._note_sources(reader, reader.record)
+
+    def apart(self) -> None:
+        """Each cloud and each source alone, so that one fault hides no other."""
+        count = len(self._plots) + len(self._query)
+        self._progress.begin("Checking", count * (1 + len(self._in_files)))
+        for role, clouds in (("calibration", self._plots), ("query", self._query)):
+            for cloud in clouds:
+                with self._step([cloud.path]):
+                    self._cloud(cloud, role)
+        checks = SourceChecks()
+        for name in self._in_files:
+            plots, query = (
+                [c.with_sources(name) for c in own] for own in (self._plots, self._query)
+            )
+            self._source(name, plots, query, checks)
+        for fault in checks.order.faults():
+            self.faults.add(fault, (path for plot in self._plots for path in plot.files()))
+        for fault in checks.mapping_faults():
+            self.faults.add(fault)
 
     @contextmanager
-    def noting_faults(self) -> Iterator[None]:
-        try:
+    def _step(self, files: Sequence[Path], source: str = "") -> Iterator[None]:
+        with self.faults.noting(files, source):
             yield
-        except UcrgError as error:
-            self.faults[str(error)] = None
         self._progress.advance(1)
 
-    def cloud(self, cloud: CloudInput, role: str, needs_distances: bool) -> None:
-        with self.noting_faults():
-            reader = CloudReader(cloud, {})
-            scan, reference = reader.scan, reader.reference
-            for chunk in scan.file.chunks():
-                if reference.field or role == "calibration":
-                    reference.labels(chunk)
-            if role == "calibration":
-                reference.require_known_codes()
-                reference.require_independent()
-            if needs_distances:
-                scan.require_metric("this method", FOR_DEGREES)
-            labels = reference.why_not_scored or f"in '{reference.field}'"
-            row = cloud.path.name, role, scan.file.count, str(scan.units), labels
-            self.rows["Clouds"].append(row)
+    def _cloud(self, cloud: CloudInput, role: str) -> None:
+        reader = CloudReader(cloud, {})
+        scan, reference = reader.scan, reader.reference
+        for chunk in scan.file.chunks():
+            if reference.field or role == "calibration":
+                reference.labels(chunk)
+        if role == "calibration":
+            reference.require_known_codes()
+            reference.require_independent()
+        if self._study.options.needs_distances:
+            scan.require_metric("this method", FOR_DEGREES)
+        self._note_cloud(reader, role, reference.why_not_scored)
 
-    def source(self, name: str, plots: Sequence[CloudInput], query: Sequence[CloudInput]) -> None:
+    def _source(
+        self,
+        name: str,
+        plots: Sequence[CloudInput],
+        query: Sequence[CloudInput],
+        checks: SourceChecks,
+    ) -> None:
+        def watch(reader: CloudReader, chunk: Chunk, values: Mapping[str, Array]) -> Array:
+            checks.add(reader, values, labels := reader.reference.labels(chunk))
+            return labels
+
         sound = []
         for cloud in plots or query[:1]:
             with suppress(UcrgError):  # It is met again below.
                 infer_readings([cloud])
                 sound.append(cloud)
-        readings, described = infer_readings(sound) if sound else None, False
+        readings = None
+        with self.faults.noting():
+            readings = infer_readings(sound) if sound else None
         for number, cloud in enumerate((*plots, *query)):
             if readings and number == len(plots):
-                readings = self.checks.order.with_smoothness(readings)
-            with self.noting_faults():
+                readings = checks.order.with_smoothness(readings)
+            with self._step([*cloud.files()], name):
                 reader = CloudReader(cloud, readings := readings or infer_readings([cloud]))
-                if not described:
-                    decoder, described = reader.aligned.files[name].decoder, True
-                    self.rows["Sources"].append((name, decoder.reading.kind, _meanings(decoder)))
-                if number < len(plots):
+                self._note_sources(reader, None)
+                if is_plot := number < len(plots):
                     cloud.refuse_if_trained_on()
-                for _ in reader.batches(
-                    watcher=partial(self._watch, reader) if number < len(plots) else None
-                ):
+                for _ in reader.batches(watcher=partial(watch, reader) if is_plot else None):
                     pass
-                self.checks.finish(reader)
-                found = reader.aligned.alignments[name]
-                row = name, cloud.path.name, str(found.matching), 100 * found.coverage
-                self.rows["Matching"].append(row)
+                checks.finish(reader)
+                self._note_sources(reader, reader.record)
 
-    def labels(self, study: Study) -> list[Table]:
-        """The table of the labels in those files that have no fault."""
-        files, clouds, tiled = [], study.clouds("query", required=False), study.file.clouds.tiled
-        warn_of_unread(study, self._progress)
-        with self.noting_faults():
-            for path in study.label_files():
-                with self.noting_faults():
-                    files.append(study.read_labels(path))
-        try:
-            answers = match_answers(files, clouds, tiled=tiled)
-        except UcrgError:  # Now each alone, so that one file's fault hides no other's.
-            sound = []
-            for file in files:
-                with self.noting_faults():
-                    match_answers([file], clouds, tiled=tiled)
-                    sound.append(file)
-            answers = match_answers(sound, clouds, tiled=tiled)
-        for note in answers.notes:
-            self._progress.warn(note)
-        return [labels_table(counted(answers, study.legend))]
+    def _note_cloud(self, reader: CloudReader, role: str, why_not: str | None) -> None:
+        use = "learnt from" if role == "calibration" else "scored against"
+        labels = why_not or f"in '{reader.reference.field}', {use}"
+        if role == "query" and not self._study.file.clouds.score_query:
+            labels = "not read, since score_query = false"
+        scan = reader.scan
+        row = scan.file.path.name, role, scan.file.count, str(scan.units), labels
+        self._rows["Clouds"].append(row)
 
-    def _watch(self, reader: CloudReader, chunk: Chunk, values: Mapping[str, Array]) -> Array:
-        self.checks.add(reader, values, labels := reader.reference.labels(chunk))
-        return labels
+    def _note_sources(self, reader: CloudReader, record: AlignedCloud | None) -> None:
+        for name, file in reader.aligned.files.items():
+            self._read.setdefault(name, (name, file.decoder.reading.kind, _meanings(file.decoder)))
+            if record:
+                found, cloud = record.sources[name], reader.cloud.path.name
+                self._rows["Matching"].append(
+                    (name, cloud, str(found.matching), 100 * found.coverage)
+                )
 
 
 def _meanings(decoder: Decoder) -> str:

@@ -7,7 +7,7 @@ from ucrg.engine.folder import output_folder
 from ucrg.engine.workers import Placement
 from ucrg.evaluate.summary import Summary
 from ucrg.io.base import CHUNK
-from ucrg.io.paths import AnyPath
+from ucrg.io.paths import CLASSES_FILE, AnyPath
 from ucrg.jobs.fitting import fit_and_save
 from ucrg.jobs.fusing import Fusing
 from ucrg.jobs.made_sources import SourceMaker, query_predictions, sources_folder, trained_paths
@@ -36,8 +36,8 @@ def run(
 ) -> Summary:
     """Fit on the study's plots and labels, label its query clouds, and score them if possible.
 
-    Writes the clouds, model.json, summary.json and report.html to the folder `out`; and with
-    labels, labels-used.csv.
+    Writes the clouds, classes.csv, model.json, summary.json and report.html to the folder `out`;
+    and with labels, labels-used.csv.
 
     Args:
         method: One of `ucrg.METHODS`; by default the study's, or else `auto`.
@@ -64,7 +64,7 @@ def run(
     made, page = sources_folder(model_path), root / "report.html"
     written = [model_path, root / "summary.json", *[page] * report, *outputs.values()]
     written += [*trained_paths(opened, made).values(), *query_predictions(opened, made)]
-    written += labels_record(opened, root)
+    written += [root / CLASSES_FILE, *labels_record(opened, root)]
 
     with output_folder(root, written, opened.files(), overwrite) as folder:
         maker = SourceMaker(opened, folder, made, made, progress, placement)

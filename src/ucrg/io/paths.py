@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ucrg.core.errors import UcrgError, listing
 
+CLASSES_FILE = "classes.csv"
+
 AnyPath = str | os.PathLike[str]
 Identity = tuple[int, int] | str
 

@@ -1,15 +1,18 @@
 """Fitting a model on a study's plots and answers. No query cloud's label field is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ucrg.align.inputs import CloudInput
 from ucrg.core.alignment import AlignedCloud
-from ucrg.core.arrays import NO_CLASS
+from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.errors import UcrgError
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.reading import Reading
 from ucrg.fusion.fusion import check_options, fit_fusion
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.paths import AnyPath
@@ -37,6 +40,18 @@ class Fitted(NamedTuple):
     doubted: Sequence[str] = ()
 
 
+class Evidence(NamedTuple):
+    """The `points` to fit on, how the sources are read, and how they lay on the `plots`."""
+
+    points: LabelledPoints
+    readings: Mapping[str, Reading]
+    plots: Sequence[AlignedCloud]
+
+
+class NoLabelsError(UcrgError):
+    """The study cannot be fitted until some points have been labelled."""
+
+
 def fit_and_save(maker: SourceMaker, options: FusionOptions, path: Path) -> Fitted:
     """Train the sources and fit. Only if both succeed are they saved, the model as `path`."""
     answers = answers_of(maker.study, maker.progress)
@@ -57,41 +72,60 @@ def _with_answers(maker: SourceMaker, fitted: Fitted) -> Fitted:
     maker.progress.begin("Learning from the answers")
     learning, used = learning_from(model, sample, answers, chosen)
     if not (study.sources or learning.auto.learners):
-        raise study.fault(
-            "it has no source, and its labels are all of one class. Label points of another, with "
-            "`ucrg label` or `ucrg pick`."
-        )
+        raise _one_class(study)
     doubted = doubts_in_words(learning, used, answers, model.classes)
     return Fitted(with_auto(model, learning.auto), fitted.plots, doubted)
 
 
 def fit_before_answers(maker: SourceMaker, options: FusionOptions) -> Fitted:
     """The whole fit, for a method that does not learn the answers apart."""
-    study, legend, progress = maker.study, maker.study.legend, maker.progress
-    clouds = study.clouds("calibration", required=study.lists("calibration"))
-    check_options(options, study.sources, legend.names)
-    study.refuse_shared_files()
-    maker.train()
-    read = _read_evidence(maker, clouds, options)
-    calibration, readings, records = LabelledPoints.join(read.labelled), read.readings, read.records
-    del read  # Its arrays have been copied.
-    if clouds and (calibration.labels == NO_CLASS).all():
-        raise study.fault(
-            "its calibration clouds have no labelled point. Check label_field and ignore."
-        )
-    progress.calibrated(readings, records)
-    progress.begin(f"Fitting {options.method_name}")
+    legend, evidence = maker.study.legend, read_evidence(maker, options)
+    maker.progress.calibrated(evidence.readings, evidence.plots)
+    maker.progress.begin(f"Fitting {options.method_name}")
     model = Model(
-        sources=readings,
+        sources=evidence.readings,
         classes=legend.names,
         codes=tuple(legend.classes.values()),
         trained_sources=maker.checksums(),
-        fusion=fit_fusion(calibration, legend.names, options),
+        fusion=fit_fusion(evidence.points, legend.names, options),
     )
-    return Fitted(model, records)
+    return Fitted(model, evidence.plots)
 
 
-def _read_evidence(
+def read_evidence(maker: SourceMaker, options: FusionOptions) -> Evidence:
+    """All that comes before the fit itself. Refusals belong here, where `check` meets them too."""
+    study = maker.study
+    clouds = study.clouds("calibration", required=study.lists("calibration"))
+    check_options(options, study.sources, study.legend.names)
+    study.refuse_shared_files()
+    maker.train()
+    read = _read_clouds(maker, clouds, options)
+    points = LabelledPoints.join(read.labelled)
+    if clouds and (points.labels == NO_CLASS).all():
+        raise study.fault(
+            "its calibration clouds have no labelled point. Check label_field and ignore."
+        )
+    if clouds and options.chosen.needs_distances and (points.located().labels == NO_CLASS).all():
+        raise study.fault("no labelled calibration point has coordinates. Use the method tuned.")
+    if clouds:
+        require_two_classes(study, points.labels)
+    return Evidence(points, read.readings, read.records)
+
+
+def require_two_classes(study: Study, labels: Array) -> None:
+    """Without a source, nothing else could tell of a second."""
+    if not study.sources and len({*np.unique(labels)} - {NO_CLASS}) < 2:
+        raise _one_class(study)
+
+
+def _one_class(study: Study) -> UcrgError:
+    problem = f"{study.path}: it has no source, and its labels are all of one class."
+    if study.lists("calibration"):
+        return UcrgError(f"{problem} Label the plots' other classes too, or check label_field.")
+    return NoLabelsError(f"{problem} Label points of another, with `ucrg label` or `ucrg pick`.")
+
+
+def _read_clouds(
     maker: SourceMaker, plots: Sequence[CloudInput], options: FusionOptions
 ) -> LabelledClouds:
     """The plots and, unless the method learns them apart, the answers."""
@@ -123,20 +157,23 @@ def require_evidence(study: Study, options: FusionOptions) -> None:
             f'Add labels = ["labels"] under [clouds], and make that folder. {first_labels}'
         )
     if not study.sources and not answered:
-        raise study.fault(
-            f"it has no source and no labels. {first_labels}. Or add a [sources.NAME] table with "
-            'path = "...", or calibration = ["..."] under [clouds].'
+        raise NoLabelsError(
+            f"{study.path}: it has no source and no labels. {first_labels}. Or add a "
+            '[sources.NAME] table with path = "...", or calibration = ["..."] under [clouds].'
         )
     if needy and not answered:
-        raise study.fault(
-            f"it lists no calibration cloud, and {needy} needs labels. {first_labels}. Or add "
-            'calibration = ["..."] under [clouds], or use the method auto, equal or fixed.'
+        raise NoLabelsError(
+            f"{study.path}: it lists no calibration cloud, and {needy} needs labels. "
+            f'{first_labels}. Or add calibration = ["..."] under [clouds], or use the method '
+            "auto, equal or fixed."
         )
     if needy and options.chosen.learns_answers_apart:
         raise study.fault(
             f"with the method auto, {needy} needs a calibration cloud, and it lists none. Leave "
             "that option out, or use another method."
         )
+    if options.chosen.learns_answers_apart:
+        require_two_classes(study, study.answers.classes)
 
 
 def load_for(study: Study, model: AnyPath) -> Model:

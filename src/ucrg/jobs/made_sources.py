@@ -92,6 +92,10 @@ class SourceMaker:
                     "was fitted with. Put that one back, or fit again."
                 )
 
+    def jobs(self) -> dict[str, Predicting]:
+        """What predicts each source that is a model."""
+        return {n: Predicting(Trained.load(self._model_path(n))) for n in _made(self.study)}
+
     def with_predictions(
         self, clouds: Sequence[CloudInput], role: str, required: bool = True
     ) -> list[CloudInput]:
@@ -102,9 +106,9 @@ class SourceMaker:
         tiled, scratch = self.study.file.clouds.tiled and role == "query", self.folder.scratch
         home = self.predictions if role == "query" else self._hidden
         bare, sources = [c.with_sources() for c in clouds], {c.path: {**c.sources} for c in clouds}
-        for name in _made(self.study):
+        for name, job in self.jobs().items():
             files = output_paths(list(sources), home / _file_name(name) / role, ".npy")
-            job, stage = Predicting(Trained.load(self._model_path(name))), f"Predicting with {name}"
+            stage = f"Predicting with {name}"
             with Survey(job, bare, scratch, tiled, self.placement, self.progress) as survey:
                 outcome = write_outputs(survey, stage, Predicting.write, files, self.folder)
             if outcome.failures and required:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ucrg.core.errors import UcrgError
 from ucrg.core.preview import Preview
 from ucrg.engine.ledger import Ledger
 from ucrg.engine.outputs import write_outputs
@@ -11,11 +12,13 @@ from ucrg.engine.survey import Survey
 from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.summary import Summary
 from ucrg.io.labels import USED_FILE
-from ucrg.io.paths import output_paths
+from ucrg.io.paths import CLASSES_FILE, output_paths
 from ucrg.jobs.answered import labels_used, used_text, with_answers
 from ucrg.jobs.fusing import Fusing
 from ucrg.jobs.made_sources import SourceMaker
 from ucrg.jobs.output import Output
+from ucrg.report.csv import table_csv
+from ucrg.report.tables import classes_table
 from ucrg.study.study import Study
 
 
@@ -23,7 +26,14 @@ def query_outputs(study: Study, root: Path, output: Output) -> dict[Path, Path]:
     """Each query cloud's output."""
     clouds = study.paths("query")
     study.refuse_shared_files()
-    return output_paths(clouds, root, output.suffix)
+    outputs = output_paths(clouds, root, output.suffix)
+    for cloud, path in outputs.items():
+        if path.parent == root and path.name.casefold() in (CLASSES_FILE, USED_FILE):
+            raise UcrgError(
+                f"{cloud}: its output would be {path.name}, which is the name of a table that "
+                "ucrg writes. Rename the cloud."
+            )
+    return outputs
 
 
 def labels_record(study: Study, root: Path) -> list[Path]:
@@ -47,6 +57,8 @@ def label_query(
             drawn |= survey.map("Sampling for the report", kept)
     for path in labels_record(study, folder.root):
         folder.write_text(path, used_text(study))
+    classes = classes_table(outcome, study.legend, folder.root)
+    folder.write_text(folder.root / CLASSES_FILE, table_csv(classes))
     scored = [cloud.scores for cloud in outcome.clouds if cloud.scores]
     written = {key: value for key, value in vars(job.output).items() if key != "chunk_size"}
     summary = Summary(

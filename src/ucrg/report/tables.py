@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ucrg.core.alignment import AlignedCloud
+from ucrg.core.arrays import NO_CLASS
 from ucrg.core.confusion import Confusion
 from ucrg.core.errors import listing
+from ucrg.core.legend import Legend
 from ucrg.core.metrics import Metrics
 from ucrg.core.reading import Reading
 from ucrg.core.table import Cell, Table
@@ -127,6 +129,38 @@ def clouds_table(outcome: Outcome, limit: int) -> Table:
     )
     rows = list(zip(*shown.values(), strict=True))
     return Table(title="Clouds", columns=tuple(shown), rows=rows, note=more, decimals=1)
+
+
+def shares_table(outcome: Outcome, note: str) -> Table:
+    """Over all clouds."""
+    points = sum((Counter(_by_class(cloud)) for cloud in outcome.clouds), Counter[str]())
+    names = dict.fromkeys(name for cloud in outcome.clouds for name in _by_class(cloud))
+    rows = [(name, points[name], 100 * points[name] / max(points.total(), 1)) for name in names]
+    columns = "class", "points", "share %"
+    return Table(title="The map", columns=columns, rows=rows, note=note, decimals=1)
+
+
+def classes_table(outcome: Outcome, legend: Legend, root: Path) -> Table:
+    """A row for each cloud and class. A cloud goes by the name of its output in `root`."""
+    codes = {name: own[0] for name, own in legend.classes.items()}
+    rows = [
+        (
+            Path(cloud.output).relative_to(root).as_posix(),
+            name,
+            codes.get(name, NO_CLASS),
+            points,
+            100 * points / max(cloud.points, 1),
+        )
+        for cloud in outcome.clouds
+        for name, points in _by_class(cloud).items()
+    ]
+    columns = "cloud", "class", "code", "points", "share_percent"
+    return Table(title="Classes", columns=columns, rows=rows, keys=2)
+
+
+def _by_class(cloud: CloudResult) -> dict[str, int]:
+    silent = {"(no prediction)": cloud.no_prediction} if cloud.no_prediction else {}
+    return cloud.class_points | silent
 
 
 def labels_table(labels: LabelsUsed) -> Table:

@@ -9,8 +9,10 @@ from ucrg.core.table import Table
 from ucrg.evaluate.comparison import ORACLE, Comparison, unreferenced_classes
 from ucrg.evaluate.evaluation import Evaluation
 from ucrg.evaluate.summary import Summary
+from ucrg.fusion.explanation import HeldOut
 from ucrg.labelling.learning import second_look
 from ucrg.report.tables import short_names, unreferenced_note
+from ucrg.report.terms import explanations
 
 WEAK = 65.0
 """A class with a lower IoU is called weak."""
@@ -32,6 +34,15 @@ class Verdict:
     warnings: tuple[str, ...] = ()
     next_step: str = ""
     tables: tuple[Table, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.headline, self.evidence, *self.findings])
+
+    @property
+    def terms(self) -> list[str]:
+        """What the terms that it uses mean."""
+        return explanations(self.text)
 
 
 def run_verdict(summary: Summary) -> Verdict:
@@ -64,8 +75,8 @@ def _scored(summary: Summary, scores: Evaluation) -> Verdict:
     if scores.fusion.accuracy < 100 and not is_patches:
         findings.append(
             f"Reviewing the least confident tenth of the points would find "
-            f"{scores.errors_in_least_confident_tenth:.0f}% of the errors. Confidence is "
-            f"{scores.ece:.1f} points from accuracy on average (ECE)."
+            f"{scores.errors_in_least_confident_tenth:.0f}% of the errors. On average, the "
+            f"stated confidence is {scores.ece:.1f} percentage points from how often it is right."
         )
     best = scores.best_source
     return Verdict(
@@ -88,12 +99,8 @@ def _unscored(summary: Summary) -> Verdict:
         made = f"The map was made from {' and '.join(used)}, which cannot also test it."
     else:
         made = "The map was made without any label."
-    if held := model.held_out:
-        subject = "Each held out from the fit in turn, the calibration plots score"
-        finding = _compared(subject, held.auto, held.best_source, held.source)
-        if own := held.by_plot:
-            finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
-        findings.append(f"{finding} That is their score, not the survey's.")
+    if model.held_out:
+        findings.append(held_out_finding(model.held_out))
     steps = [
         f"To improve it, answer {'more' if answers else 'a few hundred'} points with `ucrg label` "
         "or `ucrg pick`, and run again.",
@@ -105,6 +112,14 @@ def _unscored(summary: Summary) -> Verdict:
         tuple(findings),
         next_step=" ".join(steps),
     )
+
+
+def held_out_finding(held: HeldOut) -> str:
+    subject = "Each held out from the fit in turn, the calibration plots score"
+    finding = _compared(subject, held.auto, held.best_source, held.source)
+    if own := held.by_plot:
+        finding += f" Single plots range from {min(own):.1f} to {max(own):.1f}."
+    return f"{finding} That is their score, not the survey's."
 
 
 def oddities(summary: Summary) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ucrg.core.errors import UcrgError
 from ucrg.io.formats import CLOUD_SUFFIXES, SOURCE_SUFFIXES, TEXT
-from ucrg.io.labels import PAGE_FILE
-from ucrg.io.paths import AnyPath, distinct
+from ucrg.io.labels import PAGE_FILE, USED_FILE
+from ucrg.io.paths import CLASSES_FILE, AnyPath, distinct
 
 
 def resolve(base: Path, written: str) -> Path:
@@ -21,6 +21,8 @@ def resolve(base: Path, written: str) -> Path:
 def clouds_in(folder: Path) -> list[Path]:
     """The clouds in `folder`. Text files beside binary clouds are taken for notes."""
     clouds = [path for path in _files_in(folder) if path.suffix.lower() in CLOUD_SUFFIXES]
+    if (folder / "summary.json").exists():  # ucrg's own output, whose tables are no clouds.
+        clouds = [path for path in clouds if path.name not in (CLASSES_FILE, USED_FILE)]
     return [path for path in clouds if path.suffix.lower() not in TEXT] or clouds
 
 
