@@ -136,6 +136,7 @@ def test_a_fault_in_a_query_fails_that_cloud_alone(study, out, tmp_path, message
     assert {p.name for p in out.iterdir()} == {
         ".ucrg",
         "q2.laz",
+        "classes.csv",
         "model.json",
         "summary.json",
         "report.html",
