@@ -147,14 +147,17 @@ def test_the_point_is_marked_in_every_view_and_each_colouring_differs(page):
 
 def test_a_click_and_a_stroke_correct_the_map(running, page):
     study, canvas = running[0], page.locator("#close canvas")
-    page.keyboard.press("m")
-    asked(page)
+    for key in "1m":
+        page.keyboard.press(key)
+        asked(page)
+    page.get_by_text("1 answered. The map is up to date.").wait_for()
+    assert "once two classes" in page.inner_text("#hint")
     page.keyboard.press("3")
     before = picture(page, 4)
     canvas.press("Enter")
     page.get_by_text("Saved 1 ×").wait_for()
     readout = page.inner_text("#where").splitlines()[1].split(" (")[0].split(", ")
-    assert saved(study).position.tolist() == [pytest.approx([*map(float, readout)], abs=1e-3)]
+    assert saved(study).position[1:].tolist() == [pytest.approx([*map(float, readout)], abs=1e-3)]
 
     page.keyboard.press("b")
     canvas.hover()
@@ -162,7 +165,7 @@ def test_a_click_and_a_stroke_correct_the_map(running, page):
     canvas.hover(position={"x": 160, "y": 380})
     page.mouse.up()
     page.get_by_text("Saved 12 ×").wait_for()
-    assert len(saved(study)) >= 12 and (saved(study).classes == 2).all()
+    assert len(saved(study)) >= 12 and (saved(study).classes[1:] == 2).all()
     page.get_by_text(f"{len(saved(study))} answered. The map is up to date.").wait_for()
     page.wait_for_function(
         "(image) => document.querySelector('#overview canvas').toDataURL() !== image",
@@ -170,7 +173,7 @@ def test_a_click_and_a_stroke_correct_the_map(running, page):
     )
     page.keyboard.press("z")
     asked(page)
-    assert len(saved(study)) == 1
+    assert len(saved(study)) == 2
 
 
 def test_a_check_sample_shows_no_map(browser, tmp_path):

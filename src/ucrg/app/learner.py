@@ -21,6 +21,7 @@ _PICKED = 12  # Questions from one fit. More than are answered before the next.
 _LAST = 25  # Answers, whose effect on the map gives the stop hint.
 _HEAD_START = 0.08  # Seconds in which the browser has the cores, to draw the next question.
 _LISTED = 500  # Answers from other files.
+_REVIEW_AT_REST = 2  # Seconds without an answer.
 _REVIEW_AFTER = 10  # Answers, however fast they come.
 
 
@@ -89,14 +90,18 @@ class Learner:
                     self._fit()
                     self.fault = ""
                 self._finished(wanted)
-                if not self._closed and (not self.is_fitting or self._is_review_due):
+                if self._is_review_due or not self._is_woken(_REVIEW_AT_REST):
                     self._review()
             except Exception as error:
                 self.fault = described(error)
                 self._finished(wanted)
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self.is_fitting)
+            self._is_woken(None)
             time.sleep(_HEAD_START)
+
+    def _is_woken(self, seconds: float | None) -> bool:
+        """Wait for another answer, or the end."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._closed or self.is_fitting, seconds)
 
     def _finished(self, wanted: int) -> None:
         with self._changed:

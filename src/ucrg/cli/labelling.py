@@ -1,5 +1,6 @@
 """`ucrg label`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,7 @@ def label(
     ] = None,
 ) -> None:
     """Answer questions in the browser, and watch the map improve."""
+    sys.setswitchinterval(0.001)  # So that saving an answer seldom waits for the refit.
     with session() as terminal:
 
         def ready(address: str) -> None:

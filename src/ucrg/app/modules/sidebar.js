@@ -4,6 +4,7 @@ import { byId, element } from "viewer/dom.js";
 import { swatch } from "viewer/legend.js";
 
 const CLASS_KEYS = "123456789adefghijklnopqstuvwxy"; // Without the letters of other commands.
+const ONE_CLASS = "The map starts to learn once two classes have an answer.";
 const BEFORE_HINT = "After some more answers, this will say whether to go on.";
 
 /** What can be answered, each with its key if there are enough. */
@@ -36,7 +37,8 @@ export function showState(state, revisit) {
     `${total} answered${state.left === null ? "" : `, ${state.left} to go`}.`,
     setup.has_map && !state.fault ? fit : "",
   ].join(" ");
-  byId("hint").textContent = setup.has_map ? state.hint || BEFORE_HINT : "";
+  const hint = state.counts.filter(Boolean).length < 2 ? ONE_CLASS : state.hint || BEFORE_HINT;
+  byId("hint").textContent = setup.has_map ? hint : "";
   showList(
     byId("doubted"),
     `Worth a second look (${state.doubted.length})`,
