@@ -24,7 +24,6 @@ from support import (
 
 import ucrg
 from ucrg.align.fields.presets import PRESETS
-from ucrg.study.drafting import init
 
 NAMES = ["ground", "understory", "wood", "foliage"]
 
@@ -438,10 +437,7 @@ def test_init_finds_the_tools_results_under_the_names_that_they_give(tmp_path):
         ):
             file, _, write, _ = LAYOUTS[layout]
             write(tmp_path / tool / file.format(name=own), made.xyz, made.scores["a"])
-    text = init(tmp_path).read_text()
-    for code, name in zip(CODES, NAMES, strict=True):
-        text = text.replace(f"class_{code}", name)
-    (tmp_path / "ucrg.toml").write_text(text)
+    text = ucrg.init(tmp_path).path.read_text()
     assert all(f'preset = "{tool}"' in text for tool in ("segmentanytree", "treelearn", "myria3d"))
     assert ucrg.check(tmp_path).faults == ()
 
@@ -529,9 +525,6 @@ def test_init_drafts_a_study_that_runs(tmp_path):
     assert command("init", tmp_path).exit_code == 0
     text = (tmp_path / "ucrg.toml").read_text()
     assert "No model's output" not in text
-    for code, name in zip(CODES, NAMES, strict=True):
-        text = text.replace(f"class_{code}", name)
-    (tmp_path / "ucrg.toml").write_text(text)
     checked = command("check", tmp_path)
     assert checked.exit_code == 0 and all(
         w in checked.stdout for w in ("verified row", "4 = wood", "probabilities", "100.00")

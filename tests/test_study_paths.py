@@ -7,7 +7,6 @@ import pytest
 from support import command, edit
 
 import ucrg
-from ucrg.study.drafting import init
 
 
 @pytest.mark.parametrize(
@@ -37,7 +36,7 @@ def test_a_missing_query_file_among_others_fails_alone(study, out):
 def test_clouds_on_another_windows_drive_than_the_study(study, out, tmp_path, monkeypatch):
     monkeypatch.setattr("os.path.relpath", lambda *_: ntpath.relpath("D:/clouds", "C:/study"))
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    drafted = init(tmp_path, elsewhere / "ucrg.toml")
+    drafted = ucrg.init(tmp_path, elsewhere / "ucrg.toml").path
     clouds = tomllib.loads(drafted.read_text("utf-8"))["clouds"]
     assert clouds["calibration"] == [(tmp_path / "clouds/cal.laz").as_posix()]
     assert len(ucrg.run(drafted, out, "shared", report=False).clouds) == 2

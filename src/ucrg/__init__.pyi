@@ -6,6 +6,7 @@ from .commands.check import check as check
 from .commands.compare import compare as compare
 from .commands.evaluate import score as score
 from .commands.fit import fit_study as fit_study
+from .commands.init import init as init
 from .commands.pick import pick as pick
 from .commands.plot import plot as plot
 from .commands.predict import predict as predict

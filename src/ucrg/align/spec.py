@@ -16,6 +16,9 @@ FieldName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) 
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 ClassNames = Annotated[tuple[str, ...], OneOrMore]
 
+UNKNOWN = "?"
+"""What `ucrg init` writes for a class that the user must name."""
+
 Meaning = tuple[int, ...]
 """The classes that a column or code stands for: one, several (a coarse class), or none."""
 
@@ -30,6 +33,8 @@ class SourceSpec(Record):
     array: str | None = None
     classes: dict[str, ClassNames] = {}
     rest: ClassNames | None = None
+    holds_only: ClassNames | None = None
+    """For files that have just the points of one class, as a ground filter may write them."""
     kind: Literal["probabilities", "logits"] | None = None
     full_scale: float | None = Field(None, gt=0)
     abstain_where_zero: Annotated[tuple[FieldName, ...], OneOrMore] = ()
@@ -43,7 +48,16 @@ class SourceSpec(Record):
     def _is_consistent(self) -> Self:
         if self.confidence_field and not (self.label_field or self.preset):
             raise ValueError("confidence_field needs the label_field that it belongs to")
+        if self.holds_only and (self.classes or self.label_field or self.preset):
+            raise ValueError(
+                "with holds_only no field is read: drop classes, label_field and preset"
+            )
         return self
+
+    @property
+    def class_lists(self) -> list[tuple[str, ...]]:
+        """Every mention of the study's classes."""
+        return [*self.classes.values(), self.rest or (), self.holds_only or ()]
 
     @property
     def names_columns(self) -> bool:

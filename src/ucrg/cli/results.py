@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ucrg.cli.terminal import MOST_ROWS, Terminal, typed
+from ucrg.core.errors import listing
 from ucrg.evaluate.summary import Outcome, Summary
 from ucrg.fusion.explanation import Explanation
 from ucrg.io.paths import CLASSES_FILE
@@ -12,6 +13,7 @@ from ucrg.report.verdict import counted, folder_notes, held_out_finding, run_ver
 
 if TYPE_CHECKING:
     from ucrg.commands.check import Check
+    from ucrg.commands.init import Drafted
 
 _FEW_ROWS = 10
 
@@ -63,6 +65,30 @@ def show_fit(terminal: Terminal, model: Explanation, path: Path, study: Path) ->
     terminal.warnings(model.warnings)
     terminal.next_steps({"Label the clouds": typed("ucrg apply", path, study, "-o", "out")})
     _show_method(terminal, model)
+
+
+def show_draft(terminal: Terminal, drafted: "Drafted") -> None:
+    study, parts = drafted.path, [f"{counted(len(drafted.query), 'cloud')} to label"]
+    parts += [counted(len(drafted.calibration), "calibration plot")] * bool(drafted.calibration)
+    named = f"{counted(len(drafted.sources), 'source')} ({listing(drafted.sources, 8)})"
+    parts += [named] * bool(drafted.sources)
+    terminal.say(headline := f"Drafted {study}: {', '.join(parts)}.", "bold")
+    terminal.explain(headline)
+    steps = {}
+    if drafted.to_edit:
+        terminal.say(
+            '\nWhat these codes or columns mean cannot be known. Replace each "?":', "bold"
+        )
+        for number, line in drafted.to_edit.items():
+            terminal.say(f"  line {number}: {line.removesuffix('  # EDIT')}")
+        steps[f"Edit {counted(len(drafted.to_edit), 'line')}"] = f"open {study} in a text editor"
+    run, label = typed("ucrg run", study, "-o", "out"), typed("ucrg label", study)
+    if drafted.sources or drafted.calibration:
+        steps |= {"Check the study": typed("ucrg check", study), "Make a first map": run}
+    else:
+        steps |= {"Answer questions in the browser": label, "Then make the map": run}
+    terminal.next_steps(steps)
+    terminal.paragraph(*drafted.notes, f"Your answers will be kept in {drafted.labels}.")
 
 
 def show_check(terminal: Terminal, found: "Check", study: Path) -> None:

@@ -25,10 +25,12 @@ def demo(
 
 def init(
     folder: Annotated[
-        Path, Argument(help="Holds the clouds, and a folder for each source.")
+        Path, Argument(help="Holds the scans, and a folder for the output of any model.")
     ] = Path(),
     out: Annotated[Path | None, Option("--out", "-o", help="[default: FOLDER/ucrg.toml]")] = None,
-    calibration: Annotated[list[Path] | None, Option(help="Labelled clouds; repeatable.")] = None,
+    calibration: Annotated[
+        list[Path] | None, Option(help="Clouds whose labels are the truth; repeatable.")
+    ] = None,
     query: Annotated[list[Path] | None, Option(help="Clouds to label; repeatable.")] = None,
     source: Annotated[
         list[Path] | None, Option(help="A folder of predictions; repeatable.")
@@ -36,11 +38,17 @@ def init(
 ) -> None:
     """Draft a commented study from folders."""
     with session() as terminal:
-        from ucrg.study import drafting
+        from ucrg.cli.results import show_draft
 
-        named = {"calibration": calibration or (), "query": query or (), "sources": source or ()}
-        path = drafting.init(folder, out, **named)
-        terminal.say(f"Drafted {path}. Name its classes, and then run: ucrg check {path}")
+        drafted = ucrg.init(
+            folder,
+            out,
+            calibration=calibration or (),
+            query=query or (),
+            sources=source or (),
+            progress=terminal,
+        )
+        show_draft(terminal, drafted)
 
 
 def check(study: o.Study, details: o.Details = False) -> None:

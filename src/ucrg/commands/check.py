@@ -271,6 +271,9 @@ class _Checker:
 
 def _meanings(decoder: Decoder) -> str:
     layout = decoder.layout
+    if layout.is_subset:
+        held, others = (" or ".join(names_of(layout.codes[c], decoder.legend)) for c in (1, 0))
+        return f"its points = {held}, the rest = {others}"
     codes = {str(c): m for c, m in sorted(decoder.meanings.items()) if m or c in layout.codes}
     rest = {} if layout.rest is None else {"the rest": layout.rest}
     meanings = [*(layout.columns or codes).items(), *rest.items()]

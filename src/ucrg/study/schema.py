@@ -15,11 +15,12 @@ from pydantic import (
 )
 
 from ucrg.align.fields.presets import PRESETS
-from ucrg.align.spec import FieldName, OneOrMore, SourceSpec, meaning_of
+from ucrg.align.spec import UNKNOWN, FieldName, OneOrMore, SourceSpec, meaning_of
 from ucrg.align.stated import StatedUnits
 from ucrg.core.axes import UP_AXES
 from ucrg.core.errors import UcrgError, listing, require_choice
 from ucrg.core.legend import Legend
+from ucrg.core.names import toml_key
 from ucrg.core.record import Record, problems
 from ucrg.fusion.options import FusionOptions
 from ucrg.io.units import METRES_PER, unit_name
@@ -96,6 +97,8 @@ class SourceTable(SourceSpec, TrainingOptions):
     def _has_one_origin(self) -> Self:
         if self.model and (self.path or self.files):
             raise ValueError("a source comes from a model or from a path, not both")
+        if self.holds_only and not (self.path or self.files):
+            raise ValueError("holds_only needs the path of the files that hold those points")
         defaults = TrainingOptions().model_dump() | {"training": ()}
         stated = [key for key, default in defaults.items() if getattr(self, key) != default]
         if stated and self.model not in MODEL_KINDS:
@@ -137,11 +140,18 @@ class StudyFile(Record):
             legend = self.legend
         except ValidationError as error:
             raise ValueError(f"classes: {problems(error, Legend)}") from None
+        unnamed = [n for n, s in self.sources.items() if any(UNKNOWN in c for c in s.class_lists)]
+        if unnamed and UNKNOWN not in legend.names:
+            raise ValueError(
+                f"{listing(f'[sources.{toml_key(name)}]' for name in unnamed)}: it is not yet said "
+                f'what a code or column means. Replace each "?" with one of '
+                f'{listing(legend.names)}, with a list of them, or with "none".'
+            )
         for name, spec in self.sources.items():
             try:
                 if spec.preset is not None:
                     require_choice("preset", spec.preset, PRESETS)
-                for names in (*spec.classes.values(), spec.rest or ()):
+                for names in spec.class_lists:
                     meaning_of(names, legend)
             except UcrgError as error:
                 raise ValueError(f"sources.{name}: {error}") from None

@@ -32,6 +32,8 @@ class Layout:
         rest: The meaning of the probability that `columns` leave over, or of unlisted codes.
         spare: A column that no class claims, and which must stay zero.
         vote_fields: Fields that are all zero or missing where the source made no prediction.
+        is_subset: Whether the file has only one class's points. Each then has the code 1, and
+            the cloud's other points have 0.
     """
 
     file: PointFile
@@ -43,6 +45,7 @@ class Layout:
     rest: Meaning | None = None
     spare: str | None = None
     vote_fields: tuple[str, ...] = ()
+    is_subset: bool = False
 
     @property
     def fields(self) -> list[str]:
@@ -50,6 +53,8 @@ class Layout:
 
     def values(self, chunk: Chunk) -> Array:
         """(N, len(fields)) float32 as the tool wrote them; NaN where it made no prediction."""
+        if self.is_subset:
+            return np.ones((len(chunk), 1), np.float32)
         with np.errstate(over="ignore"):
             values = chunk.matrix(self.fields, np.float32)
         if self.spare and np.nan_to_num(chunk.column(self.spare)).any():
@@ -95,6 +100,8 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
     meanings = {key: meaning_of(names, legend) for key, names in spec.classes.items()}
     numbered = {int(key): m for key, m in meanings.items() if re.fullmatch(r"-?\d+", key)}
     rest = None if spec.rest is None else meaning_of(spec.rest, legend)
+    if spec.holds_only:
+        return _subset(file, meaning_of(spec.holds_only, legend), rest, legend)
     axes = file.axes or _unnamed_axes(file, spec, numbered, len(legend))
     others = [name for name in file.fields if name not in (axes or ())]
     vote_fields = tuple(field_named(file, n, "abstain_where_zero") for n in spec.abstain_where_zero)
@@ -152,6 +159,17 @@ def find_layout(file: PointFile, spec: SourceSpec, legend: Legend) -> Layout:
         f"found the fields {listing(others)}, expected a score column for each of "
         f"{listing(legend.names)}. Name its labels with label_field, or its columns with classes."
     )
+
+
+def _subset(file: PointFile, held: Meaning, rest: Meaning | None, legend: Legend) -> Layout:
+    axes = file.axes or file.tables.get("", ())[:3]
+    if len(axes) < 3:
+        raise file.fault(
+            f"it has the fields {listing(file.fields)}, but with holds_only a source needs x, y "
+            "and z. Drop that key, or save the points' coordinates."
+        )
+    others = tuple(c for c in range(len(legend)) if c not in held) if rest is None else rest
+    return Layout(file, axes, label_field=axes[0], codes={0: others, 1: held}, is_subset=True)
 
 
 def _unnamed_axes(

@@ -38,7 +38,8 @@ _PARTS_BY_NAME = {
 }
 
 
-def _parts_of(class_name: str) -> set[str]:
+def parts_of(class_name: str) -> set[str]:
+    """The parts of a scene that a class of this name covers; none if the name is not known."""
     found = (p for pattern, p in _PARTS_BY_NAME.items() if re.fullmatch(pattern, plain(class_name)))
     return set(next(found, "").split())
 
@@ -72,7 +73,7 @@ def _has_one_vegetation_code(file: PointFile, spec: SourceSpec, legend: Legend) 
 
 _VEGETATION = f"understory {_TREE}"
 _LIDAR_HD: Mapping[str | int, str] = {
-    code: _VEGETATION if name == "vegetation" else _parts_of(name).pop()
+    code: _VEGETATION if name == "vegetation" else parts_of(name).pop()
     for code, name in myria3d.CLASSES.items()
 }
 _FSCT = ("ground", "understory foliage", "debris", _WOOD)
@@ -149,17 +150,17 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
     classes: dict[str, tuple[str, ...]] = {}
     if output.numbering in ("codes", "other codes"):
         classes = {str(code): ("none",) for code in legend.ignore}
-        reached = _classes_sharing(" ".join(output.parts.values()), legend)
+        reached = classes_sharing(" ".join(output.parts.values()), legend)
         for name, own in legend.classes.items():
             whole = output.numbering == "codes" or name not in reached
             classes |= {str(code): (name,) for code in own if whole or code in output.parts}
     elif output.numbering == "indices":
         classes = {str(index): (name,) for index, name in enumerate(legend.names)}
-    unknown = [name for name in legend.names if not _parts_of(name)]
+    unknown = [name for name in legend.names if not parts_of(name)]
     for key, parts in output.parts.items():
         if str(key) in spec.classes or (isinstance(key, str) and not find(key, file.fields)):
             continue
-        names = _classes_sharing(parts, legend)
+        names = classes_sharing(parts, legend)
         if parts and unknown and str(key) not in classes and len(names) != 1:
             raise file.fault(
                 f"the preset '{spec.preset}' does not know whether its {key} ({parts}) is the "
@@ -170,7 +171,7 @@ def expand(spec: SourceSpec, file: PointFile, legend: Legend) -> SourceSpec:
         "label_field": output.label_field,
         "confidence_field": output.confidence_field and find(output.confidence_field, file.fields),
         "array": output.array,
-        "rest": output.rest and (_classes_sharing(output.rest, legend) or ("none",)),
+        "rest": output.rest and (classes_sharing(output.rest, legend) or ("none",)),
     }
     stated = {key: value for key in filled if (value := getattr(spec, key)) is not None}
     return spec.updated(**filled | stated, classes=classes | spec.classes)
@@ -196,10 +197,10 @@ def recognise(file: PointFile) -> str | None:
 
 def _with_columns(output: _Output, file: PointFile, legend: Legend) -> _Output:
     """With the parts of the columns that bear its prefix, if the study's classes are all known."""
-    if not output.column_prefix or not all(map(_parts_of, legend.names)):
+    if not output.column_prefix or not all(map(parts_of, legend.names)):
         return output
     names = [name for name in file.fields if name.casefold().startswith(output.column_prefix)]
-    parts: dict[str | int, str] = {name: " ".join(sorted(_parts_of(name))) for name in names}
+    parts: dict[str | int, str] = {name: " ".join(sorted(parts_of(name))) for name in names}
     if vegetation := find("vegetation", names):
         parts[vegetation] = _VEGETATION
     return replace(output, parts=parts)
@@ -218,8 +219,8 @@ def _describes(output: _Output, spec: SourceSpec, file: PointFile, legend: Legen
     if len(found) == len(output.parts):
         return True
     # Some of the columns will do if they reach every class.
-    return {name for parts in found for name in _classes_sharing(parts, legend)} == {*legend.names}
+    return {name for parts in found for name in classes_sharing(parts, legend)} == {*legend.names}
 
 
-def _classes_sharing(parts: str, legend: Legend) -> tuple[str, ...]:
-    return tuple(name for name in legend.names if _parts_of(name) & set(parts.split()))
+def classes_sharing(parts: str, legend: Legend) -> tuple[str, ...]:
+    return tuple(name for name in legend.names if parts_of(name) & set(parts.split()))

@@ -33,7 +33,7 @@ class Matcher:
         if layout.axes and not self._own:
             self._source = LocatedFile(layout.file, layout.axes, cloud.units)
             self._shift = None if offset is None else self._source.units.in_metres(offset)
-            if layout.file.count == cloud.file.count:
+            if layout.file.count == cloud.file.count and not layout.is_subset:
                 heads = cloud.first_points(), self._source.first_points()
                 self._order = find_row_order(*heads, self._shift)
 

@@ -29,9 +29,14 @@ class Nearest:
         )
         self._source = source
         xyz, values = _distinct_points(source, layout)
-        self._values = np.vstack([values, np.full(values.shape[1], np.nan, np.float32)])
+        self._is_subset = layout.is_subset
+        unmatched = np.full(values.shape[1], 0 if layout.is_subset else np.nan, np.float32)
+        self._values = np.vstack([values, unmatched])
         self._tree = KDTree(xyz)
         self._slack = float(np.linalg.norm(rounding(cloud.first_points(), source.first_points())))
+
+        if layout.is_subset:  # A point is in it or not; lying near one that is says nothing.
+            reach, shift = reach or self._slack, np.zeros(3) if shift is None else shift
 
         gaps = self._tree.nearest(every_nth(xyz, 20_000), k=2)[0][:, 1]
         typical, wide = np.quantile(gaps, [0.5, 0.995]) if len(xyz) > 1 else (0.0, 0.0)
@@ -65,9 +70,8 @@ class Nearest:
         inside = ((self._tree.points >= low) & (self._tree.points <= high)).all(axis=1)
         on_cloud = (self._closest[:-1][inside] <= self._beside).sum()
         overlaps = 2 * inside.sum() >= len(inside) or 2 * covered >= points
-        lies_on = (
-            on_cloud >= _LIES_ON_CLOUD * inside.sum() or coincident >= _LIES_ON_CLOUD * covered
-        )
+        is_thinner = coincident >= _LIES_ON_CLOUD * covered and not self._is_subset
+        lies_on = on_cloud >= _LIES_ON_CLOUD * inside.sum() or is_thinner
         if points and not (covered and overlaps and lies_on):
             raise self._source.file.fault(
                 f"it does not match its cloud: {on_cloud / len(inside):.0%} of its points lie on "

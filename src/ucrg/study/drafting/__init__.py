@@ -1,0 +1,1 @@
+"""Drafting a study from the folders that a user has, for `ucrg init`."""
