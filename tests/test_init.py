@@ -115,6 +115,13 @@ class TestVendorsClasses:
         assert "neither learnt from nor scored against" in notes
         assert ucrg.run(tmp_path, tmp_path / "out", "equal", report=False).scores is None
 
+    def test_true_labels_beside_a_model_are_used_and_that_is_said(self, tmp_path):
+        scans(tmp_path / "tiles", truth)
+        arrays(tmp_path / "model", lambda made: made.scores["a"])
+        study, notes = drafted(tmp_path)
+        assert study["clouds"]["calibration"] == ["tiles/a.laz"] and study["clouds"]["score_query"]
+        assert "taken for the truth" in notes and "will be scored against" in notes
+
     def test_any_classification_in_a_bare_folder_may_be_one(self, tmp_path):
         scans(tmp_path, truth)
         study, notes = drafted(tmp_path)

@@ -88,7 +88,9 @@ def init(
     labels.mkdir(parents=True, exist_ok=True)
     write_text(path, text)
     notes = [f"The classes ({listing(classes.legend.names)}) are {classes.origin}.", *roles.notes]
-    notes += [f"Source '{tool.name}': {own.note}" for tool, own in read if own.note]
+    for note in dict.fromkeys(own.note for _, own in read if own.note):
+        names = [f"'{tool.name}'" for tool, own in read if own.note == note]
+        notes.append(f"{'Source' if len(names) == 1 else 'Each of'} {listing(names)}: {note}")
     notes += _gaps(usable, listed)
     notes += [] if query else _unlisted(root, listed, tools)
     return Drafted(

@@ -65,7 +65,9 @@ class Source:
         if not self.file or self.preset or self.class_names:
             return False
         layout = self.layout(self.file, 2)
-        return bool(layout and (layout.is_subset or layout.label_field == _standard(self.file)))
+        if not layout or layout.columns:
+            return False
+        return layout.is_subset or layout.label_field == _standard(self.file)
 
     def layout(self, file: PointFile, class_count: int) -> Layout | None:
         """Where the prediction is in one of its files, with meanings that are only numbers."""
