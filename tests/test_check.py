@@ -130,6 +130,15 @@ def test_a_study_with_nothing_to_go_by_is_sent_to_label(study):
     assert command("check", study).stdout.startswith("No faults found.")
 
 
+@pytest.mark.parametrize("keys", ['method = "auto"', 'method = "shared"\nrefine = true'])
+def test_a_sound_study_without_plots_has_no_fault(study, keys):
+    no_plots(study)
+    answer(study, [*WOOD, *GROUND])
+    add(study, f'[sources.own]\nmodel = "geometry"\ntraining = "clouds/cal.laz"\n[fusion]\n{keys}')
+    found = ucrg.check(study)
+    assert found.faults == () and [row[0] for row in found.tables[1].rows] == ["a", "b", "own"]
+
+
 def test_a_study_without_query_clouds_is_good_only_for_fitting(study):
     edit(study, 'query = ["clouds/q*.laz"]', "")
     checked = command("check", study)

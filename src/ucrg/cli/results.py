@@ -83,7 +83,10 @@ def show_draft(terminal: Terminal, drafted: "Drafted") -> None:
             terminal.say(f"  line {number}: {line.removesuffix('  # EDIT')}")
         steps[f"Edit {counted(len(drafted.to_edit), 'line')}"] = f"open {study} in a text editor"
     run, label = typed("ucrg run", study, "-o", "out"), typed("ucrg label", study)
-    if drafted.sources or drafted.calibration:
+    if not drafted.query:
+        steps |= {"List the clouds to label": 'fill in query = ["..."] under [clouds]'}
+        steps |= {"Check the study": typed("ucrg check", study)}
+    elif drafted.sources or drafted.calibration:
         steps |= {"Check the study": typed("ucrg check", study), "Make a first map": run}
     else:
         steps |= {"Answer questions in the browser": label, "Then make the map": run}

@@ -148,7 +148,7 @@ class _Checker:
 
     def after(self, rehearsal: Rehearsal) -> None:
         """The query clouds, once the plots are known to be sound."""
-        readings = {name: rehearsal.model.sources[name] for name in self._in_files}
+        readings = {name: rehearsal.readings[name] for name in self._in_files}
         for cloud, record in zip(self._plots, rehearsal.plots, strict=True):
             reader = CloudReader(cloud, readings)
             self._note_cloud(reader, "calibration", None)

@@ -92,14 +92,17 @@ def fit_before_answers(maker: SourceMaker, options: FusionOptions) -> Fitted:
     return Fitted(model, evidence.plots)
 
 
-def read_evidence(maker: SourceMaker, options: FusionOptions) -> Evidence:
-    """All that comes before the fit itself. Refusals belong here, where `check` meets them too."""
+def read_evidence(maker: SourceMaker, options: FusionOptions, to_fit: bool = True) -> Evidence:
+    """All that comes before the fit itself. Refusals belong here, where `check` meets them too.
+
+    Unless they are `to_fit` on, points without labels may come without their sources.
+    """
     study = maker.study
     clouds = study.clouds("calibration", required=study.lists("calibration"))
     check_options(options, study.sources, study.legend.names)
     study.refuse_shared_files()
     maker.train()
-    read = _read_clouds(maker, clouds, options)
+    read = _read_clouds(maker, clouds, options, to_fit)
     points = LabelledPoints.join(read.labelled)
     if clouds and (points.labels == NO_CLASS).all():
         raise study.fault(
@@ -126,7 +129,7 @@ def _one_class(study: Study) -> UcrgError:
 
 
 def _read_clouds(
-    maker: SourceMaker, plots: Sequence[CloudInput], options: FusionOptions
+    maker: SourceMaker, plots: Sequence[CloudInput], options: FusionOptions, to_fit: bool
 ) -> LabelledClouds:
     """The plots and, unless the method learns them apart, the answers."""
     study, read = maker.study, None
@@ -143,7 +146,7 @@ def _read_clouds(
         predicted = maker.with_predictions([replace(c, answers=None) for c in thinned], "answers")
         clouds = [replace(p, answers=c.answers) for p, c in zip(predicted, thinned, strict=True)]
         read = with_answered_points(read, clouds, maker.progress, options.needs_distances)
-    return read or read_unlabelled(maker, options.needs_distances)
+    return read or read_unlabelled(maker, options.needs_distances, with_scores=to_fit)
 
 
 def require_evidence(study: Study, options: FusionOptions) -> None:

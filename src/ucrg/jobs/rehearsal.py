@@ -12,6 +12,7 @@ from ucrg.align.inputs import CloudInput
 from ucrg.align.reader import CloudReader
 from ucrg.core.alignment import AlignedCloud
 from ucrg.core.progress import Progress
+from ucrg.core.reading import Reading
 from ucrg.engine.folder import output_folder
 from ucrg.fusion.fusion import Fusion
 from ucrg.fusion.options import FusionOptions
@@ -33,6 +34,7 @@ class Rehearsal:
 
     study: Study
     plots: Sequence[AlignedCloud]
+    readings: Mapping[str, Reading]
     model: Model
     made: Mapping[str, Predicting]
 
@@ -42,7 +44,7 @@ class Rehearsal:
             job.open(cloud.with_sources())
         if self.study.options.needs_distances:
             cloud.scan().require_metric("this method", FOR_DEGREES)
-        readings = {n: self.model.sources[n] for n in cloud.sources if n not in self.made}
+        readings = {n: self.readings[n] for n in cloud.sources if n not in self.made}
         model = self.model.model_copy(update={"sources": readings})
         return Fusing(model, self.study.legend, Output()).open(cloud)
 
@@ -51,7 +53,7 @@ def rehearse(study: Study, progress: Progress) -> Rehearsal:
     options = study.options
     with TemporaryDirectory() as scratch, output_folder(Path(scratch), [], [], False) as folder:
         maker = SourceMaker(_with_brief_training(study), folder, folder.root, folder.root, progress)
-        evidence = read_evidence(maker, options)
+        evidence = read_evidence(maker, options, to_fit=False)
         made = maker.jobs()
     if not study.sources and not evidence.plots:  # Answers at points that are noise do not count.
         answered = with_answered_points(None, for_learning(study), progress, True).labelled
@@ -60,12 +62,12 @@ def rehearse(study: Study, progress: Progress) -> Rehearsal:
     plain = FusionOptions(method="equal") if options.chosen.needs_labels else options
     unlabelled = evidence.points.keeping(np.zeros(len(evidence.points.labels), bool))
     model = Model(
-        sources=evidence.readings,
+        sources={name: evidence.readings[name] for name in unlabelled.points.sources},
         classes=study.legend.names,
         codes=tuple(study.legend.classes.values()),
         fusion=Fusion(method=plain.method_name, fuser=plain.chosen.fit(unlabelled, plain)),
     )
-    return Rehearsal(study, evidence.plots, model, made)
+    return Rehearsal(study, evidence.plots, evidence.readings, model, made)
 
 
 def _with_brief_training(study: Study) -> Study:

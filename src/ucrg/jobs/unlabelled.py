@@ -23,8 +23,14 @@ from ucrg.learn.attributes import ALL_FIELDS
 _CLOUDS, _POINTS, _CUBE = 3, 300_000, 40
 
 
-def read_unlabelled(maker: SourceMaker, needs_distances: bool) -> LabelledClouds:
-    """Enough of a few clouds to tell how their sources are read, and how dense they are."""
+def read_unlabelled(
+    maker: SourceMaker, needs_distances: bool, with_scores: bool = True
+) -> LabelledClouds:
+    """Enough of a few clouds to tell how their sources are read, and how dense they are.
+
+    Without scores the points may have only coordinates, which saves matching the sources.
+    """
+    with_scores = with_scores or not needs_distances
     clouds, faults = maker.study.clouds("query"), []
     step = max(len(clouds) // _CLOUDS, 1)
     by_kinds: dict[tuple[str, ...], list[tuple[CloudInput, Points]]] = {}
@@ -32,7 +38,9 @@ def read_unlabelled(maker: SourceMaker, needs_distances: bool) -> LabelledClouds
         try:  # One bad query cloud fails alone, later.
             [cloud] = maker.with_predictions([cloud], "calibration")
             readings = infer_readings([cloud])
-            points = _sample(cloud, readings, needs_distances, maker.progress)
+            points = _sample(
+                cloud, readings if with_scores else {}, needs_distances, maker.progress
+            )
         except UcrgError as error:
             faults.append(error)
             continue
@@ -45,7 +53,10 @@ def read_unlabelled(maker: SourceMaker, needs_distances: bool) -> LabelledClouds
         raise faults[0]
     usable = max(by_kinds.values(), key=len)
     readings = infer_readings([cloud for cloud, _ in usable])
-    groups, k = [reading.groups for reading in readings.values()], len(maker.study.legend)
+    groups, k = (
+        [reading.groups for reading in readings.values() if with_scores],
+        len(maker.study.legend),
+    )
     labelled = [
         LabelledPoints.of_plot(points, np.full(len(points), NO_CLASS, np.uint8), k, groups)
         for _, points in usable
