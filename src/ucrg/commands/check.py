@@ -77,7 +77,7 @@ def check(study: AnyPath, *, progress: Progress = SILENT) -> Check:
         for title, rows in checker.in_order().items()
         if rows
     ]
-    if opened.file.clouds.labels:
+    if answers.files:
         tables.append(labels_table(counted(answers, opened.legend)))
     return Check(
         tables=tables,
