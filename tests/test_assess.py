@@ -268,6 +268,7 @@ def test_checks_outlive_their_map_and_keep_their_weights(job):
     found = ucrg.assess(job / "later", job / "checks.csv")
     assert [s.estimate for s in found.share.values()] == [s.estimate for s in shares.values()]
     assert found.miou.low < ucrg.score(job / "later").miou < found.miou.high
+    assert ucrg.to_frame(found).loc["iou", "wood"].to_dict() == dict(found.iou["wood"])
     write_study(job, '"clouds/q1.laz"')
     ucrg.run(job, job / "out", "equal", report=False)
     assert "drawn from other clouds" in refusal(job, read(job / "checks.csv"))

@@ -162,6 +162,9 @@ def test_arrays_with_coordinates_are_checked_too():
     with pytest.raises(ucrg.UcrgError, match="scores of a, b are not in the order of xyz"):
         model.predict(asked.scores, sorted_xyz)
     assert (model.predict(asked.scores, sorted_xyz, check_order=False) == expected).all()
+    declared = {"a": ucrg.Source(asked.scores["a"], check_order=False)}
+    with pytest.raises(ucrg.UcrgError, match="scores of b are not in the order of xyz"):
+        model.predict(declared | {"b": ucrg.Source(asked.scores["b"])}, sorted_xyz)
     rows = np.argsort(known.xyz[:, 0])
     with pytest.raises(ucrg.UcrgError, match="not in the order of xyz"):
         ucrg.fit(known.scores, known.labels[rows], "shared", xyz=known.xyz[rows])

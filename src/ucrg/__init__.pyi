@@ -1,4 +1,6 @@
 from ._version import __version__ as __version__
+from .align.declared import Cloud as Cloud
+from .align.declared import Source as Source
 from .app.label import label as label
 from .commands.apply import apply as apply
 from .commands.assess import assess as assess
@@ -7,6 +9,7 @@ from .commands.compare import compare as compare
 from .commands.evaluate import score as score
 from .commands.fit import fit_study as fit_study
 from .commands.init import init as init
+from .commands.labelled_copy import labelled_copy as labelled_copy
 from .commands.pick import pick as pick
 from .commands.plot import plot as plot
 from .commands.predict import predict as predict
@@ -22,5 +25,6 @@ from .evaluate.summary import CloudsFailedError as CloudsFailedError
 from .fusion.methods import METHODS as METHODS
 from .model.answer_loop import AnswerLoop as AnswerLoop
 from .model.fit import fit as fit
+from .model.frames import to_frame as to_frame
 from .model.model import Model as Model
 from .model.model import load as load

@@ -20,6 +20,8 @@ from ucrg.geometry.spacing import spacing_of
 from ucrg.geometry.upright import side_that_is_up
 from ucrg.learn.attributes import ALL_FIELDS
 
+_FOR_CODES = ', or say what each means: ucrg.Source(values, classes={2: "ground", ...})'
+
 
 def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
     """`values` as an array of numbers, of `shape` if one is given."""
@@ -33,8 +35,8 @@ def numbers(name: str, values: ArrayLike, *shape: int) -> Array:
     return array
 
 
-def class_indices(name: str, values: Array, class_count: int) -> Array:
-    """(N,) uint8, with `NO_CLASS` for -1 and 255."""
+def class_indices(name: str, values: Array, class_count: int, remedy: str = "") -> Array:
+    """(N,) uint8, with `NO_CLASS` for -1 and 255. A further `remedy` ends the refusal."""
     if (
         values.dtype.kind in "iu"
         and len(values)
@@ -46,7 +48,7 @@ def class_indices(name: str, values: Array, class_count: int) -> Array:
     if unknown:
         raise UcrgError(
             f"{name} holds {listing(sorted(unknown))}, expected class indices from 0 to "
-            f"{class_count - 1}, or -1 for none. Turn label codes into indices first."
+            f"{class_count - 1}, or -1 for none. Turn label codes into indices first{remedy}."
         )
     return indices
 
@@ -95,11 +97,17 @@ def points_of(
     for source, reading in readings.items():
         name, q = f"source '{source}'", arrays[source]
         if q.ndim == 1 and reading.kind.startswith("labels"):
-            indices = class_indices(name, numbers(name, q, count), class_count)
+            indices = class_indices(name, numbers(name, q, count), class_count, _FOR_CODES)
             q = np.eye(NO_CLASS + 1, class_count, dtype=np.float32).take(indices, axis=0)
         groups, columns = reading.groups, every_class(class_count)
         if groups and q.shape == (count, len(groups)):
             columns = groups
+        if q.ndim == 2 and len(q) == count and q.shape[1] != len(columns):
+            raise UcrgError(
+                f"{name} holds {q.dtype} of shape {q.shape}, expected numbers of shape "
+                f"{count, len(columns)}. If it has other classes, say what its columns mean: "
+                'ucrg.Source(values, classes=["wood", "foliage"]).'
+            )
         q = numbers(name, q, count, len(columns))
         if reading.kind == "logits" and cannot_be_logits(q[:100_000]):
             raise UcrgError(

@@ -12,6 +12,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.labels import Labels
 from ucrg.core.legend import Legend
 from ucrg.core.record import Record
+from ucrg.io.base import PointFile
 from ucrg.io.paths import nearest_name, provenance_path
 from ucrg.io.stored import load_record
 
@@ -31,12 +32,14 @@ class SourceInput:
     """A source's file for one cloud. `path` is None if the study gives it none.
 
     `offset_file` holds what is added to its coordinates, where `spec` names such a file.
+    A source that is held in memory comes `opened`, and its `path` only names it.
     """
 
     path: Path | None
     spec: SourceSpec
     legend: Legend
     offset_file: Path | None = None
+    opened: PointFile | None = None
 
     @property
     def provenance(self) -> Provenance | None:

@@ -16,6 +16,7 @@ from ucrg.core.arrays import Array
 from ucrg.core.errors import UcrgError, listing
 from ucrg.core.names import find
 from ucrg.core.reading import Reading
+from ucrg.io.base import PointFile
 from ucrg.io.formats import open_points
 from ucrg.io.paths import identity
 
@@ -44,24 +45,27 @@ def open_sources(
 def open_layout(cloud: CloudInput, scan: Scan, name: str, fitted: Reading | None = None) -> Layout:
     """With how the source was `fitted`, a fault names any columns that it has lost."""
     source = cloud.sources[name]
-    if source.path is None:
-        raise scan.file.fault(f"sources.{name}.files has no entry for this cloud. Add one.")
-    if not source.path.is_file():
-        raise scan.file.fault(
-            f"source '{name}' has no file {source.path}. Run that model on this cloud, or mend "
-            f"the path in [sources.{name}]."
-        )
-    is_cloud = identity(source.path) == identity(cloud.path)
-    file = scan.file if is_cloud else open_points(source.path)
+    file = source.opened or _open_source(cloud, scan, name)
     with naming_lost_columns(file, fitted):
         layout = find_layout(file, _with_trained_classes(name, source), source.legend)
     labels = cloud.label_field and find_label_field(scan.file, cloud.label_field.name)
-    if is_cloud and labels in layout.fields:
+    if file is scan.file and labels in layout.fields:
         raise scan.file.fault(
             f"source '{name}' reads '{labels}' of the cloud itself, which is the reference. Give "
             "the source a path, or another label_field."
         )
     return layout
+
+
+def _open_source(cloud: CloudInput, scan: Scan, name: str) -> PointFile:
+    if (path := cloud.sources[name].path) is None:
+        raise scan.file.fault(f"sources.{name}.files has no entry for this cloud. Add one.")
+    if not path.is_file():
+        raise scan.file.fault(
+            f"source '{name}' has no file {path}. Run that model on this cloud, or mend "
+            f"the path in [sources.{name}]."
+        )
+    return scan.file if identity(path) == identity(cloud.path) else open_points(path)
 
 
 def _with_trained_classes(name: str, source: SourceInput) -> SourceSpec:

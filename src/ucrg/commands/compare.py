@@ -1,23 +1,25 @@
 """`ucrg compare`: every method side by side."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ucrg.align.declared import is_cloud
 from ucrg.align.inputs import CloudInput
-from ucrg.core.errors import UcrgError, require_choice
+from ucrg.commands.compare_arrays import compare_arrays
+from ucrg.core.errors import UcrgError
 from ucrg.core.preview import Preview
 from ucrg.core.progress import SILENT, Progress
 from ucrg.engine.folder import output_folder
-from ucrg.evaluate.comparison import MAIN_TABLES, Comparison, MainTables, fit_method, run_episode
-from ucrg.evaluate.experiments import EXPERIMENT_TABLES, EXPERIMENTS, Experiments
+from ucrg.evaluate.comparison import MAIN_TABLES, Comparison, fit_method
+from ucrg.evaluate.experiments import EXPERIMENT_TABLES
 from ucrg.evaluate.protocols import EvaluationProtocol
 from ucrg.evaluate.protocols import select_shared as least_regret
 from ucrg.fusion.methods import METHODS
-from ucrg.fusion.options import FusionOptions
 from ucrg.fusion.setting import GateSetting
-from ucrg.fusion.tuning import Grid
 from ucrg.io.paths import AnyPath
+from ucrg.jobs.comparing import Trial
 from ucrg.jobs.episodes import read_protocol, study_names, trained_maker
 from ucrg.jobs.made_sources import query_predictions, trained_paths
 from ucrg.jobs.previews import preview_of
@@ -28,8 +30,35 @@ from ucrg.study.passed_over import warn_of_passed_over_in
 from ucrg.study.study import Study
 
 
-def compare(
-    studies: Sequence[AnyPath],
+def compare(*arguments: Any, **keywords: Any) -> Comparison:
+    """Score every method side by side, on studies or on arrays.
+
+    `compare(studies, out, methods)` writes comparison.json, CSV tables and report.html to `out`.
+    `compare(scores, labels, methods)` writes nothing. It needs two plots or more, and takes `xyz`,
+    `plots`, `height`, `fields`, `classes`, `ignore` and `check_order` as `ucrg.fit` does.
+
+    Args:
+        methods: Some of `ucrg.METHODS`; by default all.
+        query: On arrays, the plots to score on, after fitting on the others. By default each plot
+            in turn is fitted on alone, and all the others are scored.
+        leave_one_plot: Do that for every study, whatever each says.
+        sources: Use only these of each study's sources.
+        refine: Add the shared gate with the refiner.
+        select_shared: Select the shared setting from the fixed-split studies' calibration clouds,
+            instead of taking the paper's.
+        experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature",
+            "answers" and "all".
+        report, overwrite, progress: As for `ucrg.run`.
+        **options: Keys of `[fusion]`. The gate's parameters change the shared setting.
+    """
+    first = arguments[0] if arguments else keywords.get("studies")
+    if isinstance(first, Mapping) or is_cloud(first) or "scores" in keywords:
+        return compare_arrays(*arguments, **keywords)
+    return compare_studies(*arguments, **keywords)
+
+
+def compare_studies(
+    studies: Sequence[AnyPath] | AnyPath,
     out: AnyPath,
     methods: Sequence[str] = METHODS,
     *,
@@ -43,35 +72,23 @@ def compare(
     progress: Progress = SILENT,
     **options: Any,
 ) -> Comparison:
-    """Score every method on every study, and write comparison.json, CSV tables and report.html.
-
-    Args:
-        leave_one_plot: Use that protocol for every study, whatever each says.
-        sources: Use only these of each study's sources.
-        refine: Add the shared gate with the refiner.
-        select_shared: Select the shared setting from the fixed-split studies' calibration clouds,
-            instead of taking the paper's.
-        experiments: Any of "sweep", "ablation", "budgets", "audit", "pairs", "temperature",
-            "answers" and "all".
-        **options: Keys of `[fusion]`. The gate's parameters change the shared setting.
-    """
-    opened, root = [Study.open(study, sources) for study in studies], Path(out)
-    methods = [*dict.fromkeys(methods), *["shared+refiner"] * refine]
-    needs_distances = bool({"pairs", "answers", "all"} & {*experiments})
-    for name, plus, _ in (method.partition("+refiner") for method in methods):
-        needs_distances |= FusionOptions.checked(method=name, refine=bool(plus)).needs_distances
-    wanted = list(EXPERIMENTS) if "all" in experiments else list(dict.fromkeys(experiments))
-    for name in wanted:
-        require_choice("experiment", name, EXPERIMENTS)
-    if not opened or not methods:
-        raise UcrgError("a comparison needs a study and a method.")
+    listed = [studies] if isinstance(studies, str | os.PathLike) else list(studies)
+    if not all(isinstance(study, str | os.PathLike) for study in listed):
+        raise UcrgError('expected the paths of studies, or scores by source: {"a": scores_a, ...}.')
+    opened, root = [Study.open(study, sources) for study in listed], Path(out)
+    trial = Trial.of(methods, refine, experiments)
+    if not opened:
+        raise UcrgError("a comparison needs a study.")
 
     for study in opened:
         if not study.sources:
             raise study.fault("it has no source to compare. Add a [sources.NAME] table.")
 
     chosen, names = opened[0].options.overridden(**options), study_names(opened)
-    tables = [*MAIN_TABLES, *(table for name in wanted for table in EXPERIMENT_TABLES[name])]
+    tables = [
+        *MAIN_TABLES,
+        *(table for name in trial.experiments for table in EXPERIMENT_TABLES[name]),
+    ]
     results, page = root / "comparison.json", root / "report.html"
     made = []
     for study, name in zip(opened, names, strict=True):
@@ -88,7 +105,7 @@ def compare(
                 trained_maker(study, name, folder, progress),
                 study.options.overridden(**options),
             )
-            protocol, read = read_protocol(maker, name, own, leave_one_plot, needs_distances)
+            protocol, read = read_protocol(maker, name, own, leave_one_plot, trial.needs_distances)
             protocols.append(protocol)
             records += read
             first_query = study.paths("query")[0] if protocol.fixed else Path(read[1].cloud)
@@ -97,7 +114,7 @@ def compare(
         shared = (
             least_regret(fixed, chosen.settings, chosen.seed) if select_shared else chosen.setting
         )
-        comparison = _compared(protocols, methods, wanted, shared, chosen.grid, progress)
+        comparison = trial.run(protocols, shared, chosen.grid, progress)
 
         texts = {root / f"{name}.csv": table_csv(t) for name, t in comparison.tables.items()}
         older = folder.older_files([results, *[page] * report, *texts, *made, *inputs])
@@ -110,26 +127,6 @@ def compare(
         for path, text in texts.items():
             folder.write_text(path, text)
     return comparison
-
-
-def _compared(
-    protocols: Sequence[EvaluationProtocol],
-    methods: Sequence[str],
-    experiments: Sequence[str],
-    shared: GateSetting,
-    grid: Grid,
-    progress: Progress,
-) -> Comparison:
-    episodes, results = [(p, episode) for p in protocols for episode in p.episodes], {}
-    progress.begin("Comparing methods", len(episodes))
-    for protocol, episode in episodes:
-        results[episode] = run_episode(protocol, episode, methods, shared)
-        progress.advance(1)
-    tables = MainTables(protocols, results).all()
-    for name in experiments:
-        progress.begin(f"Experiment: {name}")
-        tables |= EXPERIMENTS[name](Experiments(protocols, shared, grid))
-    return Comparison(shared_setting=shared, episodes=list(results.values()), tables=tables)
 
 
 def _previews(

@@ -1,14 +1,16 @@
 """`ucrg evaluate`: scoring any labelled clouds against a reference."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from ucrg.align.fields.layout import PREDICTIONS, field_named, find_layout
+from ucrg.align.fields.layout import field_named, find_layout
 from ucrg.align.inputs import CloudInput, LabelField, SourceInput
 from ucrg.align.noise import Noise
 from ucrg.align.reader import CloudReader
@@ -28,7 +30,9 @@ from ucrg.io.base import Chunk, PointFile
 from ucrg.io.formats import open_points
 from ucrg.io.paths import AnyPath
 from ucrg.jobs.pairing import pair_up
-from ucrg.study.schema import CloudsTable, StudyFile
+from ucrg.model.classes import Classes, StatedClasses, whole_numbers
+from ucrg.model.scoring import predicted_field, score_in_memory
+from ucrg.study.schema import CloudsTable
 from ucrg.study.study import Study
 
 
@@ -43,31 +47,51 @@ class _Pair:
 
 
 def score(
-    prediction: AnyPath,
-    reference: AnyPath | None = None,
+    prediction: Any,
+    reference: Any = None,
     *,
+    classes: StatedClasses | None = None,
     study: AnyPath | None = None,
     field: str | None = None,
     reference_field: str | None = None,
-    ignore: tuple[int, ...] = (),
+    ignore: Sequence[int] = (),
     progress: Progress = SILENT,
 ) -> Score:
-    """Score the label codes in `prediction` against those in `reference`.
+    """Score the labels in `prediction` against those in `reference`: files, or both in memory.
 
-    The two may differ in format, point order and density. A point without a prediction is a miss.
+    Files may differ in format, point order and density. A point without a prediction is a miss.
     Either may be a folder: files are paired by name, their counts are pooled, and a point that two
     tiles hold counts once. There, a cloud without labels or without a partner is left out.
 
+    In memory, either is (N,) numbers or class names, where -1 is no label, or a `laspy.LasData`.
+    The prediction may also be a `Decision`, or (N, K) scores.
+
     Args:
         reference: By default the predicted cloud itself, as when it is ucrg's output.
-        study: Gives the classes and the label field. Without one, each code is a class.
+        classes: Names for class indices, or a dict from each name to its label codes. By default
+            they are a decision's own, or else each value is a class.
+        study: Gives the classes and the label field.
         field: The predicted codes; by default `ucrg_class`, or in a file without it, whatever
             field a source's labels would be read from, or `classification`.
         reference_field: The true codes; by default the study's, or `classification`.
         ignore: Further codes of the reference that count nowhere.
     """
-    file = Study.open(study).file if study else None
+    if study and classes is not None:
+        raise UcrgError("the study gives the classes. Pass classes or study, not both.")
+    file, ignore = Study.open(study).file if study else None, whole_numbers("ignore", ignore)
     keys = file.clouds if file else CloudsTable()
+    stated = Classes.of(file.classes, keys.ignore) if file else None
+    stated = stated if classes is None else Classes.of(classes)
+    given = [prediction] if reference is None else [prediction, reference]
+    if not any(are_paths := [isinstance(one, str | os.PathLike) for one in given]):
+        truth_field = reference_field or keys.label_field
+        return score_in_memory(prediction, reference, stated, ignore, field, truth_field, progress)
+    if not all(are_paths):
+        raise UcrgError(
+            "one side is a path, and the other is in memory. Pass two paths, or read the file "
+            "with laspy.read."
+        )
+
     found = pair_up(Path(prediction), Path(reference) if reference else None)
     wanted, pairs, unscored = reference_field or keys.label_field, [], dict(found.unpaired)
     for truth, predicted in found.predictions.items():
@@ -80,7 +104,7 @@ def score(
     if not pairs:
         raise UcrgError(f"no cloud has labels: {reasons}. Name a reference, or another field.")
 
-    legend = _legend(pairs, file, ignore)
+    legend = _legend(pairs, stated, ignore)
     total = _confusion(pairs, legend, keys, keys.tiled or found.tiled, progress)
     if not total.counts.any():
         raise UcrgError(
@@ -107,15 +131,15 @@ def _why_unlabelled(
 def _pair(truth: PointFile, wanted: str, predicted: Path | None, field: str | None) -> _Pair:
     labels = find_label_field(truth, wanted) or field_named(truth, wanted, "the reference")
     opened = open_points(predicted) if predicted else truth
-    field = field or _predicted_field(opened, alone=predicted is None)
+    field = field or predicted_field(opened, alone=predicted is None)
     if predicted is None and field_named(opened, field or CLASS_FIELD, "the prediction") == labels:
         raise opened.fault(f"'{labels}' would be scored against itself. Name a reference cloud.")
     return _Pair(truth.path, labels, opened.path, SourceSpec(label_field=field, check_order=False))
 
 
-def _legend(pairs: Sequence[_Pair], file: StudyFile | None, ignore: Sequence[int]) -> Legend:
-    if file:
-        classes, ignored = file.classes, {*file.clouds.ignore, *ignore}
+def _legend(pairs: Sequence[_Pair], stated: Classes | None, ignore: Sequence[int]) -> Legend:
+    if stated:
+        classes, ignored = stated.legend.classes, {*stated.legend.ignore, *ignore}
     else:  # Each code is a class.
         any_legend, codes = Legend(classes={"0": [0], "1": [1]}), set()
         for pair in pairs:
@@ -159,13 +183,6 @@ def _confusion(
             reader.reference.require_independent()
             progress.advance(1)
     return total
-
-
-def _predicted_field(file: PointFile, alone: bool) -> str | None:
-    for name in (CLASS_FIELD, *PREDICTIONS, *[STANDARD_FIELD] * (not alone)):
-        if found := find(name, file.fields):
-            return found
-    return CLASS_FIELD if alone else None
 
 
 def _codes(file: PointFile, field: str) -> set[int]:

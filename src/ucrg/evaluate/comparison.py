@@ -59,6 +59,9 @@ class Comparison(Record):
     older_files: tuple[str, ...] = ()
     """Files of earlier jobs that are still in the output folder."""
 
+    def __repr__(self) -> str:
+        return f"<ucrg comparison with the tables {', '.join(self.tables)}>"
+
 
 def fit_method(
     protocol: EvaluationProtocol, episode: Episode, method: str, shared: GateSetting

@@ -167,11 +167,29 @@ class _Reading(Record):
     groups: _Groups | None
 
 
+class _Declared(Record):
+    preset: str | None
+    label_field: str | None
+    confidence_field: str | None
+    array: str | None
+    classes: dict[str, tuple[str, ...]]
+    rest: tuple[str, ...] | None
+    kind: str | None
+    full_scale: float | None
+    abstain_where_zero: tuple[str, ...]
+    check_mapping: bool
+    check_order: bool
+    offset: tuple[float, float, float] | None
+    max_distance: float | None
+    in_cloud: bool
+
+
 class SavedModel(Record):
     sources: dict[str, _Reading]
     classes: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...] | None
     trained_sources: dict[str, str]
+    declared: dict[str, _Declared] = {}
     fusion: _Fusion
 
 

@@ -67,7 +67,7 @@ def read_protocol(
                 f"{cloud}: it has no labelled point to score. Take it out of the study."
             )
 
-    plots = _without_buffers(plots, study.file.clouds.tiled)
+    plots = without_buffers(plots, study.file.clouds.tiled)
     names = [n.with_suffix("").as_posix() for n in output_names(list(plots))]
     if rotating:
         episodes = leave_one_plot(dict(zip(names, plots.values(), strict=True)))
@@ -78,7 +78,7 @@ def read_protocol(
     return EvaluationProtocol(name, study.legend.names, options, episodes, not rotating), records
 
 
-def _without_buffers(plots: dict[Path, LabelledPoints], tiled: bool) -> dict[Path, LabelledPoints]:
+def without_buffers(plots: dict[Path, LabelledPoints], tiled: bool) -> dict[Path, LabelledPoints]:
     """A point that several clouds hold keeps its label in one of them."""
     positions = {cloud: plot.points.coordinates for cloud, plot in plots.items()}
     located = {cloud: own for cloud, xyz in positions.items() if len(own := finite(xyz))}

@@ -1,22 +1,16 @@
 """Asking about points and learning from the answers, on arrays."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ucrg.align.arrays import (
-    arrays_of,
-    class_indices,
-    infer_array_readings,
     numbers,
-    points_of,
-    require_metric,
 )
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.decision import Decision
-from ucrg.core.errors import UcrgError
+from ucrg.core.errors import UcrgError, listing
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.points import Points
 from ucrg.fusion.auto.fuser import Auto
 from ucrg.fusion.fusion import fit_fusion
 from ucrg.fusion.options import FusionOptions
@@ -24,7 +18,10 @@ from ucrg.geometry.heights import with_height
 from ucrg.labelling.learning import Learning, thinned
 from ucrg.labelling.picking import pick
 from ucrg.labelling.sample import SAMPLED, Sample, drawn_rows
+from ucrg.model.classes import Classes, StatedClasses
+from ucrg.model.given import Fields, Given, PerPoint, Scores, Where
 from ucrg.model.model import Model
+from ucrg.model.plots import Plots
 
 
 class AnswerLoop:
@@ -32,32 +29,39 @@ class AnswerLoop:
 
     Args:
         scores, xyz, height, fields: As for `ucrg.fit`. There need be no source.
-        classes: The class names. They can be left out if there is a `start`.
+        classes: The class names, or a dict from each to its label codes. They can be left out if
+            there is a `start`.
         start: An `auto` model to begin from, such as one that was fitted on a labelled plot.
     """
 
     def __init__(
         self,
-        scores: Mapping[str, ArrayLike],
-        xyz: ArrayLike,
-        classes: Sequence[str] = (),
+        scores: Scores,
+        xyz: Where = None,
+        classes: StatedClasses = (),
         *,
-        height: ArrayLike | None = None,
-        fields: Mapping[str, ArrayLike] | None = None,
+        height: PerPoint = None,
+        fields: Fields = None,
         start: Model | None = None,
     ) -> None:
-        readings = start.sources if start else infer_array_readings(arrays_of(scores))
-        names = start.classes if start else tuple(map(str, classes))
-        wanted = start.fusion.fields if start else list(fields or ())
-        points = points_of(scores, readings, len(names), xyz, height, fields, wanted)
-        require_metric(points, voxel=start.fusion.voxel if start else None)
-        self._points = points = with_height(points)
+        given, self._classes = Given.one(scores, xyz, height, fields), Classes.of(classes)
+        if given.xyz is None:
+            raise UcrgError("points are picked by where they are. Pass xyz.")
+        if not (start or len(self._classes)):
+            raise UcrgError('the classes are missing. Pass them, as in ["ground", "wood"].')
         if start is None:
-            unlabelled = LabelledPoints.of_plot(
-                points, np.full(len(points), NO_CLASS, "u1"), len(names)
+            start, points = _unlabelled_start(given, self._classes)
+        else:
+            points = start.read(given, check_order=False)
+        if not len(self._classes):
+            self._classes = Classes(start.classes)
+        elif self._classes.names != start.classes:
+            raise UcrgError(
+                f"start has the classes {listing(start.classes)}, not "
+                f"{listing(self._classes.names)}. Leave classes out."
             )
-            fusion = fit_fusion(unlabelled, names, FusionOptions())
-            start = Model(sources=readings, classes=names, fusion=fusion)
+        start = start.updated(codes=self._classes.codes or start.codes)
+        self._points = points = with_height(points)
         if not (
             isinstance(auto := start.fusion.fuser, Auto) and auto.scales and auto.scales.texture
         ):
@@ -74,12 +78,17 @@ class AnswerLoop:
         return self._sample.row[pick(self._learning, n, seed=seed)]
 
     def answer(self, rows: ArrayLike, classes: ArrayLike) -> None:
-        """Learn the class indices of any `rows`; -1 is "cannot tell". A later answer wins."""
+        """Learn the classes of any `rows`. A later answer wins.
+
+        Args:
+            classes: Names; or indices, or label codes if the loop was given those. "skip" and -1
+                are "cannot tell". One class is for all the rows.
+        """
         rows = numbers("rows", rows).ravel()
         if not np.isin(rows, np.arange(len(self._points))).all():
             raise UcrgError(f"expected rows from 0 to {len(self._points) - 1}.")
-        given = numbers("classes", classes, len(rows))
-        indices = class_indices("classes", given, len(self._start.classes))
+        classes = np.full(len(rows), classes) if np.isscalar(classes) else classes
+        indices = self._classes.indices("classes", classes, len(rows))
         for row, index in zip(rows.astype(int).tolist(), indices.tolist(), strict=True):
             self._answers.pop(row, None)
             self._answers[row] = index
@@ -108,7 +117,7 @@ class AnswerLoop:
         rows, classes = rows[classes != NO_CLASS], classes[classes != NO_CLASS]
         decision.labels[rows], decision.confidence[rows] = classes, 1
         decision.scores[rows] = np.eye(len(self._start.classes))[classes]
-        return decision
+        return decision.named(self._start.classes, self._start.codes)
 
     def _given(self) -> tuple[Array, Array]:
         return np.array([*self._answers], int), np.array([*self._answers.values()], np.uint8)
@@ -124,3 +133,17 @@ class AnswerLoop:
         at = self._sample.find(0 * rows, rows)
         classes = np.where(np.isin(np.arange(len(rows)), kept), classes, np.uint8(NO_CLASS))
         self._learning = Learning(self._auto, self._sample, at[at >= 0], classes[at >= 0])
+
+
+def _unlabelled_start(given: Given, classes: Classes) -> tuple[Model, Points]:
+    plots = Plots([given], classes)
+    points = given.points(classes, plots.readings, None)
+    given.require_metric(points)
+    points, none = with_height(points), np.full(len(points), NO_CLASS, np.uint8)
+    groups = [reading.groups for reading in plots.readings.values()]
+    unlabelled = LabelledPoints.of_plot(points, none, len(classes), groups)
+    fusion = fit_fusion(unlabelled, classes.names, FusionOptions())
+    model = Model(
+        sources=plots.readings, classes=classes.names, declared=plots.declared, fusion=fusion
+    )
+    return model, points

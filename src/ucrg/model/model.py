@@ -1,13 +1,11 @@
 """The fitted model: what `ucrg.fit` returns and model.json holds."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from ucrg.align.arrays import points_of, require_metric
+from ucrg.align.declared import Declared
 from ucrg.align.order.arrays import check_row_order
 from ucrg.core.arrays import Array
 from ucrg.core.decision import Decision
@@ -23,6 +21,8 @@ from ucrg.fusion.fusion import Fusion
 from ucrg.io.atomic import write_text
 from ucrg.io.paths import AnyPath
 from ucrg.io.stored import MODEL_FORMAT
+from ucrg.model.classes import Classes
+from ucrg.model.given import Fields, Given, PerPoint, Scores, Where
 
 
 class Model(Record):
@@ -31,14 +31,16 @@ class Model(Record):
     Attributes:
         sources: How each source's numbers are read, in the order of the weights' rows.
         classes: The class names; "0", "1", ... if it was fitted on arrays without them.
-        codes: Each class's label codes, if it was fitted from a study.
+        codes: Each class's label codes, if a study or `fit` stated them.
         trained_sources: The SHA-256 of the file of each source that the study names as a model.
+        declared: What `fit` was told of each `ucrg.Source`, which need not be said again.
     """
 
     sources: dict[str, Reading]
     classes: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...] | None = None
     trained_sources: dict[str, str] = {}
+    declared: dict[str, Declared] = {}
     fusion: Fusion
 
     @model_validator(mode="after")
@@ -49,6 +51,8 @@ class Model(Record):
             are_valid(r.groups, len(self.classes)) for r in self.sources.values() if r.groups
         ):
             raise ValueError("a source's groups are not of these classes")
+        if not self.declared.keys() <= self.sources.keys():
+            raise ValueError("a declared source does not exist")
         return self
 
     @property
@@ -80,51 +84,47 @@ class Model(Record):
 
     def predict(
         self,
-        scores: Mapping[str, ArrayLike],
-        xyz: ArrayLike | None = None,
-        height: ArrayLike | None = None,
+        scores: Scores = None,
+        xyz: Where = None,
+        height: PerPoint = None,
         *,
-        fields: Mapping[str, ArrayLike] | None = None,
+        fields: Fields = None,
         check_order: bool = True,
     ) -> Array:
         """(N,) uint8 class indices for one cloud; 255 where every source abstains.
 
         Args:
-            scores: Each source's (N, K) scores or (N,) labels, of the kind it was fitted on.
-            xyz: (N, 3) coordinates in metres. Needed if they were given to `fit` and it used them.
-            height: (N,) metres above ground. By default it is computed from `xyz`.
+            scores: Each source's (N, K) scores or (N,) labels, of the kind it was fitted on. Those
+                that are fields of the cloud can be left out.
+            xyz: (N, 3) coordinates in metres, or a `laspy.LasData`. Needed if they were given to
+                `fit` and it used them.
+            height: (N,) metres above ground, or a field's name. By default it is computed.
             fields: Intensity, returns and colour, as for `fit`.
             check_order: Refuse scores whose rows are plainly not in the order of `xyz`.
         """
-        return self.fusion.label(self._points(scores, xyz, height, fields, check_order))
+        return self.fusion.label(self.read(Given.one(scores, xyz, height, fields), check_order))
 
     def decide(
         self,
-        scores: Mapping[str, ArrayLike],
-        xyz: ArrayLike | None = None,
-        height: ArrayLike | None = None,
+        scores: Scores = None,
+        xyz: Where = None,
+        height: PerPoint = None,
         *,
-        fields: Mapping[str, ArrayLike] | None = None,
+        fields: Fields = None,
         check_order: bool = True,
     ) -> Decision:
-        """As `predict`, with each point's confidence and fused scores."""
-        return self.fusion.decide(self._points(scores, xyz, height, fields, check_order))
+        """As `predict`, with each point's confidence and fused scores, and the classes' names."""
+        points = self.read(Given.one(scores, xyz, height, fields), check_order)
+        return self.fusion.decide(points).named(self.classes, self.codes)
 
-    def _points(
-        self,
-        scores: Mapping[str, ArrayLike],
-        xyz: ArrayLike | None,
-        height: ArrayLike | None,
-        fields: Mapping[str, ArrayLike] | None,
-        check_order: bool,
-    ) -> Points:
-        points = points_of(
-            scores, self.sources, len(self.classes), xyz, height, fields, self.fusion.fields
-        )
-        if self.fusion.needs_height:
-            require_metric(points, voxel=self.fusion.voxel)
+    def read(self, given: Given, check_order: bool) -> Points:
+        """A caller's cloud, with its sources read as they were at fitting."""
+        given, fusion = given.declaring(self.declared), self.fusion
+        points = given.points(Classes(self.classes, self.codes), self.sources, fusion.fields)
+        if fusion.needs_height:
+            given.require_metric(points, voxel=fusion.voxel)
         if check_order:
-            check_row_order(points, self.sources)
+            check_row_order(points, given.by_row(self.sources))
         return points
 
     def explain(self) -> Explanation:

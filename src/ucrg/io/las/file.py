@@ -58,19 +58,25 @@ class LasFile(CloudFile):
             self.header = self.envelope.parsed_header()
             self.count = self.header.point_count
             self.bounds = np.array([self.header.mins, self.header.maxs])
-            self.point_format = laspy.PointFormat(self.header.point_format.id)
-            standard, names = self.point_format.dtype(), list(self.point_format.dimension_names)
-            self._extras = extra_fields(
-                self.envelope.records(path, EXTRA_BYTES),
-                self.envelope.point_size - standard.itemsize,
-                taken={*"xyz", *names, *standard.names},
-            )
-            self._layout = np.dtype(standard.descr + [(f.name, f.dtype) for f in self._extras])
+            self._find_fields(self.envelope.records(path, EXTRA_BYTES), self.envelope.point_size)
             end = self.envelope.points_end
             if self.header.are_points_compressed:
                 check_chunks(file, self.header, end, self.envelope.laszip)
             elif (held := points_held(path, self.header, end)) != self.count:
                 raise self.truncated(self.count, held)
+        start = self.header.offset_to_point_data
+        self._raw = None if self.header.are_points_compressed else (path, start)
+        """A file that holds the points uncompressed, and the byte at which they begin."""
+
+    def _find_fields(self, extra_bytes_records: Sequence[bytes], point_size: int) -> None:
+        self.point_format = laspy.PointFormat(self.header.point_format.id)
+        standard, names = self.point_format.dtype(), list(self.point_format.dimension_names)
+        self._extras = extra_fields(
+            extra_bytes_records,
+            point_size - standard.itemsize,
+            taken={*"xyz", *names, *standard.names},
+        )
+        self._layout = np.dtype(standard.descr + [(f.name, f.dtype) for f in self._extras])
 
         empty = laspy.PackedPointRecord.zeros(1, self.point_format)
         fields = dict.fromkeys("xyz", np.dtype("f8"))
@@ -84,16 +90,16 @@ class LasFile(CloudFile):
                 self.extra_columns[name] = field, element
                 fields[name] = np.dtype("f8") if field.is_scaled else field.dtype.base
         self.fields, self.tables = fields, tables
-        start = self.header.offset_to_point_data
-        self._raw = None if self.header.are_points_compressed else (path, start)
-        """A file that holds the points uncompressed, and the byte at which they begin."""
 
     @cached_property
     def units(self) -> Units | None:  # type: ignore[override]
         """From the WKT record or the GeoTIFF keys, whichever the header prefers."""
-        wkt = self.envelope.projection(self.path, 2112).decode(errors="replace").strip("\0 \n")
-        keys = geokeys(*(self.envelope.projection(self.path, number) for number in (34735, 34736)))
+        wkt = self._projection(2112).decode(errors="replace").strip("\0 \n")
+        keys = geokeys(self._projection(34735), self._projection(34736))
         return units_of_records(wkt, keys, prefers_wkt=self.header.global_encoding.wkt)
+
+    def _projection(self, number: int) -> bytes:
+        return self.envelope.projection(self.path, number)
 
     def largest_code(self, name: str) -> int:
         if name in self.extra_columns:
@@ -131,6 +137,13 @@ class LasFile(CloudFile):
                     yield LasChunk(self, records)
 
     def copy(self, out: BinaryIO, suffix: str, added: Sequence[Added], batches: Batches) -> None:
+        extras, records = self._widened(added, batches)
+        self.envelope.write(out, self.path, self.point_format.id, extras, records, suffix == ".laz")
+
+    def _widened(
+        self, added: Sequence[Added], batches: Batches
+    ) -> tuple[list[ExtraField], Iterator[Array]]:
+        """The extra fields of a copy with the `added` columns, and its points as bytes."""
         existing = {c.name: name for c in added if (name := find(c.name, self.fields))}
         for column in added:
             if column.name in existing and column.fraction:
@@ -155,8 +168,7 @@ class LasFile(CloudFile):
                     block[f"_{field.name}"] = field.stored(values[field.name])
                 yield block.view(np.uint8)
 
-        compress = suffix == ".laz"
-        self.envelope.write(out, self.path, self.point_format.id, old + new, records(), compress)
+        return old + new, records()
 
     def _check_holds_fractions(self, name: str) -> None:
         low, high = self.extra_columns[name][0].limits
