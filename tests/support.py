@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import laspy
@@ -23,6 +24,8 @@ ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("UCRG_DATA", ROOT.parent / "shared"))
 POOLS = ("leafwood", "lidarhd", "pines")
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no data in {SHARED}; set UCRG_DATA")
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="no PyTorch; use `make test-torch`")
+only_posix = pytest.mark.skipif(os.name != "posix", reason="it uses signals or links")
 
 CODES = np.array([2, 3, 4, 5], np.uint8)
 UTM = np.array([600_000.0, 6_600_000.0, 100.0])

@@ -10,6 +10,7 @@ from support import (
     command,
     edit,
     fused,
+    needs_torch,
     plot,
     write_las,
     write_ply,
@@ -20,6 +21,7 @@ import ucrg
 from ucrg.sources.trained import CheckpointFile, Trained
 
 QUERY = plot(1)
+POINTNET, KPCONV = (pytest.param(kind, marks=needs_torch) for kind in ("pointnet", "kpconv"))
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def trained_prediction(study, training, name, kind, **settings):
     return np.load(study.parent / name / "q1.npy").astype(float)
 
 
-@pytest.mark.parametrize("kind", ["height", "geometry", "pointnet", "kpconv"])
+@pytest.mark.parametrize("kind", ["height", "geometry", POINTNET, KPCONV])
 def test_every_kind_really_learns(study, training, kind):
     scores = trained_prediction(study, training, kind, kind, steps=40, height=kind == "height")
     majority = np.bincount(QUERY.labels).max() / len(QUERY.labels)
@@ -43,7 +45,7 @@ def test_every_kind_really_learns(study, training, kind):
     assert scores.sum(axis=1) == pytest.approx(1, abs=0.005)
 
 
-@pytest.mark.parametrize("kind", ["height", "pointnet"])
+@pytest.mark.parametrize("kind", ["height", POINTNET])
 def test_seeds_and_class_weights_make_other_sources(study, training, kind):
     plain, again, reseeded, weighted = (
         trained_prediction(study, training, f"m{number}", kind, steps=12, **settings)
@@ -78,6 +80,7 @@ def test_input_fields_are_used_and_required(study, tmp_path):
     )
 
 
+@needs_torch
 def test_an_interrupted_network_resumes_to_the_same_weights(study, training, tmp_path, monkeypatch):
     ucrg.train(study, [training], tmp_path / "straight", "pointnet", steps=6)
     monkeypatch.setattr("ucrg.sources.networks.training.CHECKPOINT_SECONDS", 0)
@@ -108,7 +111,7 @@ def test_an_interrupted_network_resumes_to_the_same_weights(study, training, tmp
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
-@pytest.mark.parametrize("kind", ["height", "pointnet"])
+@pytest.mark.parametrize("kind", ["height", POINTNET])
 def test_prediction_in_regions_equals_prediction_at_once(
     study, training, tmp_path, monkeypatch, kind
 ):

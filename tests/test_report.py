@@ -1,6 +1,7 @@
 """report.html in a real browser, and the figures for print."""
 
 import csv
+import os
 import re
 import subprocess
 import sys
@@ -23,7 +24,7 @@ NASTY = "=</script><img src=x onerror=alert(1)>[/b]$_"
 def nasty(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nasty")
     study = make_study(folder)
-    save_plot(folder, "q<b onload=alert(1)>", plot(3))
+    save_plot(folder, "q&lt;b" if os.name == "nt" else "q<b onload=alert(1)>", plot(3))
     edit(study, "wood =", f"'{NASTY}' =")
     edit(study, "[sources.b]", f"[sources.'{NASTY}b']")
     assert NASTY in command("run", study, "-o", folder / "run", "--refine").stdout

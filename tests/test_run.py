@@ -6,7 +6,18 @@ import shutil
 import laspy
 import numpy as np
 import pytest
-from support import CODES, command, edit, fused, plot, save_plot, summary_of, write_las, write_study
+from support import (
+    CODES,
+    command,
+    edit,
+    fused,
+    only_posix,
+    plot,
+    save_plot,
+    summary_of,
+    write_las,
+    write_study,
+)
 
 import ucrg
 
@@ -194,6 +205,7 @@ def test_a_study_as_windows_saves_it(study, out):
     assert len(ucrg.run(study.parent, out, "equal").clouds) == 2
 
 
+@only_posix
 def test_no_input_is_ever_replaced(study, tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "clouds")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

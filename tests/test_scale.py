@@ -17,6 +17,7 @@ from support import (
     Plot,
     command,
     fused,
+    only_posix,
     plot,
     save_plot,
     summary_of,
@@ -228,6 +229,7 @@ def assert_equals_serial(out):
     }
 
 
+@only_posix
 def test_a_killed_job_keeps_its_finished_tiles(survey, out):
     job = subprocess.Popen(
         [sys.executable, "-m", "ucrg", "apply", *survey, "-o", out, "--chunk-size", "50"]
@@ -255,6 +257,7 @@ class Killer(ucrg.Progress):
             self.killed = True
 
 
+@only_posix
 def test_local_workers_equal_a_serial_run_though_one_is_killed(survey, out):
     import multiprocessing
 
@@ -275,6 +278,7 @@ def test_workers_share_the_cores_and_a_deadly_tile_fails_alone(monkeypatch):
     assert "died" in str(results.pop(1)) and results == {0: 2, 2: 2, 3: 2}
 
 
+@only_posix
 def test_a_cluster_equals_a_serial_run_though_a_worker_is_killed(
     survey, out, tmp_path, monkeypatch
 ):
