@@ -37,6 +37,12 @@ def for_kernel(array: Array, dtype: type | None = None) -> Array:
     return np.require(array, dtype, ("C", "W"))
 
 
+def put_rows(array: Array, rows: Array, values: Array) -> None:
+    """`array[rows] = values`, with each row as one lump, since NumPy copies short rows slowly."""
+    lump = f"V{array[:1].nbytes}"
+    array.reshape(-1).view(lump)[rows] = np.ascontiguousarray(values).reshape(-1).view(lump)
+
+
 def every_nth(array: Array, limit: int) -> Array:
     """Up to `limit` rows, at equal steps."""
     return array[:: len(array) // limit + 1]

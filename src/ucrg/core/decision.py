@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ucrg.core.arrays import NO_CLASS, Array
+from ucrg.core.arrays import NO_CLASS, Array, put_rows
 from ucrg.core.errors import UcrgError
 
 
@@ -57,3 +57,20 @@ class Decision:
     def of_scores(scores: Array) -> "Decision":
         labels = np.where(scores.any(axis=1), scores.argmax(axis=1), NO_CLASS).astype(np.uint8)
         return Decision(labels, scores.max(axis=1), scores)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """Those of its attributes that have a row for each point."""
+        return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+
+    @staticmethod
+    def empty(count: int, like: "Decision") -> "Decision":
+        zeros = {n: np.zeros((count, *own.shape[1:]), own.dtype) for n, own in like.columns.items()}
+        return replace(like, **zeros)
+
+    def take(self, rows: Array) -> "Decision":
+        return replace(self, **{n: own.take(rows, axis=0) for n, own in self.columns.items()})
+
+    def put(self, rows: Array, other: "Decision") -> None:
+        for name, own in other.columns.items():
+            put_rows(getattr(self, name), rows, own)

@@ -24,6 +24,7 @@ class Points:
         xyz: (N, 3) coordinates in metres, where known.
         height: (N,) metres above ground, where known.
         fields: (N,) float32 fields of the cloud by name, such as intensity.
+        counts: If they were thinned, (N,) int32: how many of the cloud's points each stands for.
     """
 
     sources: tuple[str, ...] = ()
@@ -31,6 +32,7 @@ class Points:
     xyz: Array | None = None
     height: Array | None = None
     fields: Mapping[str, Array] = field(default_factory=dict)
+    counts: Array | None = None
 
     def __post_init__(self) -> None:
         arrays = tuple(frozen(np.ascontiguousarray(q, np.float32)) for q in self.scores)
@@ -55,7 +57,7 @@ class Points:
         """Every array under a name of its own."""
         columns = {_SCORES + n: own for n, own in zip(self.sources, self.scores, strict=True)}
         columns |= {_FIELD + name: own for name, own in self.fields.items()}
-        known = {"xyz": self.xyz, "height": self.height}
+        known = {"xyz": self.xyz, "height": self.height, "counts": self.counts}
         return columns | {name: own for name, own in known.items() if own is not None}
 
     @staticmethod
@@ -65,7 +67,12 @@ class Points:
             for prefix in (_SCORES, _FIELD)
         )
         xyz, height = columns.get("xyz"), columns.get("height")
-        return Points(tuple(scores), tuple(scores.values()), xyz, height, fields)
+        return Points(
+            tuple(scores), tuple(scores.values()), xyz, height, fields, columns.get("counts")
+        )
+
+    def point_counts(self) -> Array:
+        return np.ones(len(self), np.int32) if self.counts is None else self.counts
 
     @cached_property
     def votes(self) -> Array:

@@ -21,6 +21,10 @@ class LocalRule(Protocol):
         """The edge in metres of the finest voxels that it works on, if any."""
 
     @property
+    def grain(self) -> float | None:
+        """If it decides only for `Representatives`, their cubes' edge. They may be found early."""
+
+    @property
     def needs_height(self) -> bool: ...
 
     def prepare(self, context: Iterable[Points]) -> Decider:

@@ -17,6 +17,7 @@ from ucrg.core.points import Points
 from ucrg.core.rule import Decider, LocalRule
 from ucrg.engine.job import Task
 from ucrg.engine.spilling import Describer, SpilledCloud
+from ucrg.engine.thinned import Piece, ThinnedCloud
 from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import SAMPLED, Regions
 from ucrg.io.base import CHUNK, Chunk
@@ -86,7 +87,8 @@ class Runner:
 
     @property
     def _limit(self) -> int:
-        return min(REGION_POINTS, REGION_VALUES // self.width)
+        limit = min(REGION_POINTS, REGION_VALUES // self.width)
+        return limit // 2 if self.rule.grain else limit  # It holds all that it thins to.
 
     def _in_memory(
         self, batches: list[tuple[Chunk, Points]]
@@ -101,42 +103,49 @@ class Runner:
         return zip(chunks, context, strict=False), self.rule.prepare(context)
 
     @contextmanager
-    def _spilled(self, pieces: Iterable[Points]) -> Iterator[SpilledCloud]:
+    def _spilled(self, chunks: Iterable[Points]) -> Iterator[SpilledCloud]:
         margin, scratch = self.task.margin(self.rule.reach), self.task.scratch
         scratch.mkdir(parents=True, exist_ok=True)
         with (
             tempfile.TemporaryDirectory(dir=scratch) as name,
             self.reader.scan.file.unpacked(Path(name)),
         ):
-            cloud = SpilledCloud(Path(name), self._regions(self._limit), self.rule, margin)
-            with ahead(pieces) as prefetched:
-                for points in prefetched:
-                    cloud.add(points)
+            with ahead(chunks) as read:
+                regions, pieces = self._planned(read, Path(name))
+                cloud = SpilledCloud(Path(name), regions, self.rule, margin)
+                for piece in pieces:
+                    cloud.add(piece)
             yield cloud
 
     def _on_disk(self, batches: Iterator[tuple[Chunk, Points]]) -> Decided:
-        scan, noise = self.reader.scan, self.reader.noise
         with self._spilled(points for _, points in batches) as cloud:
             cloud.decide(self._results)
-            chunks = scan.file.chunks(self.size)
-            results = ((c, cloud.next_results(noise.hide(c, scan.xyz(c)))) for c in chunks)
+            results = ((c, cloud.next_results()) for c in self.reader.scan.file.chunks(self.size))
             with ahead(results) as merged:
                 for chunk, columns in merged:
                     votes = np.ascontiguousarray(columns.pop("votes").T)
                     yield chunk, Decision(**columns), votes
 
     def _results(self, decide: Decider, points: Points) -> Mapping[str, Array]:
-        columns = {name: own for name, own in vars(decide(points)).items() if own is not None}
-        self.task.advance(len(points))
+        columns = decide(points).columns
+        self.task.advance(int(points.point_counts().sum()))
         scores = columns["scores"] if self.keep_scores else columns["scores"][:, :0]
         return columns | {"scores": scores, "votes": points.votes.T}
 
-    def _regions(self, limit: int) -> Regions:
-        """Of about `limit` points each, from the same sample at any chunk size."""
-        scan, noise = self.reader.scan, self.reader.noise
-        step, sample, seen = scan.file.count // SAMPLED + 1, [], 0
+    def _planned(self, chunks: Iterable[Points], folder: Path) -> tuple[Regions, Iterable[Piece]]:
+        """Regions that fit in memory, and the pieces to be sorted into them."""
+        count, narrowest = self.reader.scan.file.count, self.rule.reach / 2
+        if self.rule.grain:
+            thinned = ThinnedCloud(folder, chunks, self.rule.grain, count)
+            return Regions(thinned.sample, self._limit / thinned.step, narrowest), thinned.pieces()
+        step = count // SAMPLED + 1
+        return Regions(self._sample(step), self._limit / step, narrowest), map(Piece, chunks)
+
+    def _sample(self, step: int) -> Array:
+        """The coordinates of one point in every `step`, which are the same at any chunk size."""
+        scan, noise, sample, seen = self.reader.scan, self.reader.noise, [], 0
         for chunk in scan.file.chunks(self.size):
             rows = np.arange(-seen % step, len(chunk), step)
             sample.append(scan.xyz_at(chunk, rows[~noise.mask(chunk)[rows]]))
             seen += len(chunk)
-        return Regions(finite(np.concatenate(sample)), limit / step, narrowest=self.rule.reach / 2)
+        return finite(np.concatenate(sample))

@@ -1,7 +1,7 @@
-"""Named columns as records, for the scratch files of regions and tiles."""
+"""Named columns in the scratch files of regions and tiles."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,42 +35,57 @@ def _cells(records: Array) -> Iterator[tuple[str, Array]]:
             yield name, records.getfield(f"V{layout.itemsize}", offset)
 
 
-class RegionFiles:
-    """Records in a file per region, read back in the order they were written."""
+class ColumnFiles:
+    """Numbered tables, each with a file for each column, read back in the order of writing."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self._folder = folder
         self._written: Counter[int] = Counter()
         self._read: Counter[int] = Counter()
-        self.record: Any = None
+        self._layouts: dict[int, dict[str, tuple[np.dtype[Any], tuple[int, ...]]]] = {}
 
     @property
-    def regions(self) -> list[int]:
-        """Those with records, the fullest first."""
-        return [region for region, _ in self._written.most_common()]
+    def tables(self) -> list[int]:
+        """Those with rows, the fullest first."""
+        return [table for table, _ in self._written.most_common()]
 
-    def append(self, region: int, records: Array) -> None:
-        if len(records):
-            self.record = np.dtype((records.dtype, records.shape[1:]))
-            self._written[region] += len(records)
-            with self._path(region).open("ab") as file:
-                file.write(records.data)
+    def append(self, table: int, columns: Mapping[str, Array], rows: Array | None = None) -> None:
+        """Add all of the `columns`, or their rising `rows`. A table's columns are always alike."""
+        whole = len(next(iter(columns.values())))
+        if not (count := whole if rows is None else len(rows)):
+            return
+        layout = {name: (own.dtype, own.shape[1:]) for name, own in columns.items()}
+        self._written[table] += count
+        for number, name in enumerate(self._layouts.setdefault(table, layout)):
+            own = columns[name] if rows is None or count == whole else columns[name].take(rows, 0)
+            with self._path(table, number).open("ab") as file:
+                file.write(np.ascontiguousarray(own).reshape(-1).data)
 
-    def all(self, region: int) -> Iterator[Array]:
-        total = self._written[region]
-        return (self._records(region, i, min(_PIECE, total - i)) for i in range(0, total, _PIECE))
+    def all(self, table: int, names: Iterable[str] = ()) -> Iterator[dict[str, Array]]:
+        """In pieces; only the columns with these `names`, if any are given."""
+        total = self._written[table]
+        for first in range(0, total, _PIECE):
+            yield self._rows(table, first, min(_PIECE, total - first), {*names})
 
-    def next(self, region: int, count: int) -> Array:
-        self._read[region] += count
-        return self._records(region, self._read[region] - count, count)
+    def next(self, table: int, count: int) -> dict[str, Array]:
+        self._read[table] += count
+        return self._rows(table, self._read[table] - count, count, set())
 
-    def drop(self, region: int) -> None:
-        self._path(region).unlink(missing_ok=True)
+    def drop(self, table: int) -> None:
+        for number in range(len(self._layouts.get(table, ()))):
+            self._path(table, number).unlink()
 
-    def _path(self, region: int) -> Path:
-        return self._folder / str(region)
+    def _path(self, table: int, column: int) -> Path:
+        return self._folder / f"{table}.{column}"
 
-    def _records(self, region: int, first: int, count: int) -> Array:
-        offset = first * self.record.itemsize
-        return np.fromfile(self._path(region), self.record, count, offset=offset)
+    def _rows(self, table: int, first: int, count: int, names: set[str]) -> dict[str, Array]:
+        columns = {}
+        for number, (name, (dtype, shape)) in enumerate(self._layouts[table].items()):
+            if name in names or not names:
+                width, path = int(np.prod(shape)), self._path(table, number)
+                flat = np.fromfile(
+                    path, dtype, count * width, offset=first * width * dtype.itemsize
+                )
+                columns[name] = flat.reshape(count, *shape)
+        return columns

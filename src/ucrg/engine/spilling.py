@@ -4,7 +4,8 @@ Each region has a margin as wide as the rule's reach, so its points see what the
 cloud. Each also works out its own terrain, so nothing in memory grows with the cloud.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -16,7 +17,8 @@ from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.rule import Decider, LocalRule
-from ucrg.engine.scratch import RegionFiles, to_columns, to_records
+from ucrg.engine.scratch import ColumnFiles
+from ucrg.engine.thinned import Piece
 from ucrg.engine.tiles import Margin
 from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import Regions, near, within_boxes
@@ -29,24 +31,35 @@ Describer = Callable[[Iterable[Points], Points], Array]
 
 
 class SpilledCloud:
-    """`add` every point, `decide`, and then take the `next_results` in the same order."""
+    """`add` every piece, `decide`, and then take the `next_results` of each in the same order."""
 
     def __init__(self, folder: Path, regions: Regions, rule: LocalRule, margin: Margin) -> None:
         self._regions, self._rule, self._outer_ground = regions, rule, margin.ground
-        self._own, self._near, self._ground, self._results = (
-            RegionFiles(folder / name) for name in ("own", "near", "ground", "results")
+        self._own, self._near, self._low, self._ground, self._results, self._places = (
+            ColumnFiles(folder / name)
+            for name in ("own", "near", "low", "ground", "results", "places")
         )
+        self._shares: deque[tuple[int, dict[int, int]]] = deque()
+        """For each piece, its number of points, and how many rows it gave to each region."""
         for points in margin.points:
-            records = to_records(points.columns)
             for region, rows in regions.members(points.coordinates, rule.reach):
-                self._near.append(region, records.take(rows))
+                self._near.append(region, _counted(points, rule).columns, rows)
 
-    def add(self, points: Points) -> None:
-        home, records = self._regions.of(points.coordinates), to_records(points.columns)
+    def add(self, piece: Piece) -> None:
+        points = _counted(piece.points, self._rule)
+        home, columns = self._regions.of(points.coordinates), points.columns
+        places, shares = np.empty(len(points), np.int32), dict[int, int]()
         for region, rows in self._regions.members(points.coordinates, self._rule.reach):
-            inside = home.take(rows) == region
-            self._own.append(region, records.take(rows[inside]))
-            self._near.append(region, records.take(rows[~inside]))
+            inside, first = home.take(rows) == region, sum(shares.values())
+            self._near.append(region, columns, rows[~inside])
+            if len(rows := rows[inside]):
+                self._own.append(region, columns, rows)
+                places[rows], shares[region] = np.arange(first, first + len(rows)), len(rows)
+        places = places if piece.standing_for is None else places.take(piece.standing_for)
+        self._places.append(0, {"places": places})
+        self._shares.append((len(places), shares))
+        for region, rows in self._regions.members(piece.ground):
+            self._low.append(region, {"xyz": piece.ground}, rows)
 
     def describe(self, wanted: Points, describe: Describer) -> Array:
         """In place of deciding: what `describe` gives for some of the points that were added."""
@@ -54,10 +67,8 @@ class SpilledCloud:
 
         def described(member: tuple[int, Array]) -> Array:
             region, rows = member
-            records = chain(self._own.all(region), self._near.all(region))
-            context = (Points.of_columns(to_columns(own)) for own in records)
             terrain = partial(self._terrain_around, region)
-            return describe(context, with_height(wanted.take(rows), terrain))
+            return describe(self._context(region), with_height(wanted.take(rows), terrain))
 
         members = list(self._regions.members(wanted.coordinates))
         order = np.argsort(np.concatenate([rows for _, rows in members]))
@@ -66,45 +77,53 @@ class SpilledCloud:
     def decide(self, results: Results) -> None:
         self._save_grounds()
         # Two at a time, since taking a region in keeps only one core busy.
-        map_threads(partial(self._decide, results), self._own.regions, limit=2)
+        map_threads(partial(self._decide, results), self._own.tables, limit=2)
 
-    def next_results(self, xyz: Array) -> dict[str, Array]:
-        """A region's results are in the cloud's order, so the points take the next few of each."""
-        merged = np.empty(len(xyz), self._results.record)
-        for region, rows in self._regions.members(xyz):
-            merged.put(rows, self._results.next(region, len(rows)))
-        return to_columns(merged)
+    def next_results(self) -> dict[str, Array]:
+        """A region's results are in the cloud's order, so a piece takes the next few of each."""
+        count, shares = self._shares.popleft()
+        places = self._places.next(0, count)["places"]
+        parts = [self._results.next(region, share) for region, share in shares.items()]
+        return {n: np.concatenate([own[n] for own in parts]).take(places, 0) for n in parts[0]}
+
+    def _context(self, region: int) -> Iterator[Points]:
+        return map(Points.of_columns, chain(self._own.all(region), self._near.all(region)))
 
     def _save_grounds(self) -> None:
         if self._rule.needs_height:
-            map_threads(self._save_ground, self._own.regions, limit=4)
+            map_threads(self._save_ground, {*self._own.tables, *self._low.tables}, limit=4)
 
     def _save_ground(self, region: int) -> None:
-        terrain = terrain_of(records["xyz"] for records in self._own.all(region))
-        self._ground.append(region, terrain.low_points())
+        pieces = chain(self._low.all(region), self._own.all(region, ["xyz"]))
+        self._ground.append(region, {"xyz": terrain_of(own["xyz"] for own in pieces).low_points()})
 
     def _terrain_around(self, region: int) -> Terrain:
         boxes, margin = self._regions.boxes, self._rule.reach + Terrain.REACH
         lowest = (self._ground.all(other) for other in near(boxes, boxes[region], margin))
-        pieces = chain([self._outer_ground], *lowest)
+        pieces = chain([self._outer_ground], (own["xyz"] for own in chain(*lowest)))
         return terrain_of(xyz[within_boxes(xyz, boxes[region], margin)] for xyz in pieces)
 
     def _decide(self, results: Results, region: int) -> None:
         terrain = cache(partial(self._terrain_around, region))
         heights: list[Array | None] = []
 
-        def in_context(records: Array) -> Points:
-            points = Points.of_columns(to_columns(records))
+        def in_context(points: Points) -> Points:
             points = with_height(points, terrain) if self._rule.needs_height else points
             heights.append(points.height)
             return points
 
-        context = map(in_context, chain(self._own.all(region), self._near.all(region)))
+        context = map(in_context, self._context(region))
         decide = self._rule.prepare(context)
         for _ in context:  # A rule with no reach takes none in.
             pass
-        for records, height in zip(self._own.all(region), heights, strict=False):
-            points = replace(Points.of_columns(to_columns(records)), height=height)
-            self._results.append(region, to_records(results(decide, points)))
+        terrain.cache_clear()
+        for columns, height in zip(self._own.all(region), heights, strict=False):
+            points = replace(Points.of_columns(columns), height=height)
+            self._results.append(region, results(decide, points))
         self._own.drop(region)
         self._near.drop(region)
+
+
+def _counted(points: Points, rule: LocalRule) -> Points:
+    """So that thinned points and others have the same columns."""
+    return replace(points, counts=points.point_counts()) if rule.grain else points

@@ -39,6 +39,10 @@ class Fuser(Record):
         return None
 
     @property
+    def grain(self) -> float | None:
+        return None
+
+    @property
     def fields(self) -> tuple[str, ...]:
         """The fields of a cloud that it reads, where the cloud has them."""
         return ()

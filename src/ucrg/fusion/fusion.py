@@ -58,6 +58,10 @@ class Fusion(Record):
         return self.fuser.voxel
 
     @property
+    def grain(self) -> float | None:
+        return None if self.refiner or self.temperatures else self.fuser.grain
+
+    @property
     def fields(self) -> tuple[str, ...]:
         return self.fuser.fields
 

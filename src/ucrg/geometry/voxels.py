@@ -40,14 +40,15 @@ class VoxelSums:
         self._size, self._cells = size, Cells()
         self._sums = np.zeros((0, 4 + width))
 
-    def add(self, xyz: Array, values: Array | None = None) -> None:
-        """Take in (N, 3) points and their (N, width) values."""
+    def add(self, xyz: Array, values: Array | None = None, counts: Array | None = None) -> None:
+        """Take in (N, 3) points, their (N, width) values, and how many points each stands for."""
         xyz, keys = for_kernel(xyz, np.float64), cell_keys(xyz, self._size)
         values = np.empty((len(xyz), 0)) if values is None else values
         numbers = self._cells.add(keys)
         if len(self._cells) > len(self._sums):
             self._sums.resize((len(self._cells) * 5 // 4, self._sums.shape[1]), refcheck=False)
-        _gather(xyz, keys, self._size, for_kernel(values, np.float32), numbers, self._sums)
+        counts = np.ones(len(xyz), np.int32) if counts is None else for_kernel(counts)
+        _gather(xyz, keys, self._size, for_kernel(values, np.float32), counts, numbers, self._sums)
 
     def means(self) -> VoxelMeans:
         order = _in_key_order(self._cells.keys)
@@ -99,15 +100,15 @@ def _in_key_order(keys: Array) -> Array:
 
 @kernel
 def _gather(
-    xyz: Array, keys: Array, size: float, values: Array, numbers: Array, sums: Array
+    xyz: Array, keys: Array, size: float, values: Array, counts: Array, numbers: Array, sums: Array
 ) -> None:
     for i in range(len(xyz)):
-        n = numbers[i]
-        sums[n, 0] += 1
+        n, count = numbers[i], counts[i]
+        sums[n, 0] += count
         for d in range(3):
-            sums[n, 1 + d] += np.floor((xyz[i, d] / size - keys[i, d]) * _STEPS)
+            sums[n, 1 + d] += count * np.floor((xyz[i, d] / size - keys[i, d]) * _STEPS)
         for c in range(values.shape[1]):
-            sums[n, 4 + c] += np.rint(values[i, c] * _STEPS)
+            sums[n, 4 + c] += count * np.rint(values[i, c] * _STEPS)
 
 
 @kernel

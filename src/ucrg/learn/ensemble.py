@@ -1,5 +1,7 @@
 """The learner: a mean of the scores so far, and of a few unlike models fitted to labels."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from ucrg.learn.kernel_regression import KernelRegression
 from ucrg.learn.perceptron import Perceptron, softmax
 from ucrg.learn.trees import Trees, train_trees
 
-_RATE = 0.25
+_RATE, _REPEATS = 0.25, 8
 
 
 class Member(Record):
@@ -99,14 +101,27 @@ def offsets_of(prior: Array, seen: Array, share: float) -> Array:
     return logits if seen.all() else logits - np.float32(30) * ~seen[:, None]
 
 
-def boosted(examples: Examples, offsets: Array, rounds: int, leaves: int, seed: int) -> Trees:
+def boosted(
+    examples: Examples,
+    offsets: Array,
+    rounds: int,
+    leaves: int,
+    seed: int,
+    always: Sequence[int] = (),
+) -> Trees:
     """With one tree in each round for two classes, and otherwise one for each class.
 
-    With many classes there are fewer rounds, each with a longer step.
+    With many classes there are fewer rounds, each with a longer step. A tree sees a random
+    part of the features, but nearly always those in `always`.
     """
     offsets = np.diff(offsets, axis=0) if len(offsets) == 2 else offsets
     fewer = int(np.clip(4 * rounds // len(offsets), rounds * 0.4, rounds))
     rate = _RATE * np.sqrt(rounds / fewer)
-    return train_trees(
-        examples, len(offsets), rounds=fewer, leaves=leaves, rate=rate, offsets=offsets, seed=seed
+    rows = np.r_[: len(examples.features), np.repeat(always, _REPEATS)].astype(int)
+    own = replace(examples, features=examples.features[rows]) if always else examples
+    trees = train_trees(
+        own, len(offsets), rounds=fewer, leaves=leaves, rate=rate, offsets=offsets, seed=seed
     )
+    splits = trees.splits.copy()
+    splits[..., 0] = rows[splits[..., 0]]
+    return trees.updated(inputs=len(examples.features), splits=splits)

@@ -5,9 +5,10 @@ The rows of a feature table are, in order:
 1. Scores, as logarithms: each source's, the fused ones, and their means in four neighbourhoods.
 2. Geometry: height, and shape at each level. With `texture`, that, and how the density changes
    from level to level. Then the `attributes`.
-3. With `texture`, the density itself, which differs too much between scans to be learnt from.
+3. The density itself, which differs too much between scans to be learnt from.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -29,6 +30,7 @@ from ucrg.learn.texture import TEXTURE_COUNT, Texture
 LEVELS = 5
 SCORE_FLOOR = np.float32(0.02)
 """Below this, a probability's logarithm is mostly noise."""
+_WIDEST_GRAIN = 0.025  # Metres.
 _DENSITY_STEPS = (0, 1), (0, 2), (1, 4)
 
 
@@ -46,6 +48,13 @@ class Scales(Record):
         return Pyramid.reach(self.voxel, LEVELS) + self.voxel
 
     @property
+    def grain(self) -> float | None:
+        """The edge of the cubes that a dense cloud is thinned to. Each lies within one voxel."""
+        if not self.texture:
+            return None
+        return self.voxel / 2 ** max(math.ceil(math.log2(self.voxel / _WIDEST_GRAIN)), 1)
+
+    @property
     def fields(self) -> tuple[str, ...]:
         return tuple(name for attribute in self.attributes for name in FIELDS[attribute])
 
@@ -61,9 +70,9 @@ class Scales(Record):
 
         They are the height, how the cloud fills space, the widest texture, and the density.
         """
-        texture = 1 + shape_count(self.shape_levels)
-        widest = slice(texture + TEXTURE_COUNT // 2, texture + TEXTURE_COUNT)
-        return np.r_[: self.shape_levels, widest, self.geometry_count]
+        first = 1 + shape_count(self.shape_levels)
+        widest = np.arange(TEXTURE_COUNT // 2, TEXTURE_COUNT * self.texture)
+        return np.r_[: self.shape_levels, first + widest, self.geometry_count]
 
 
 class Context:
@@ -78,7 +87,7 @@ class Context:
         for points, scores in pieces:
             recorded = attributes.channels(scales.attributes, points.fields)
             values = np.column_stack([scores, *recorded]) if recorded else scores
-            sums.add(points.coordinates, values)
+            sums.add(points.coordinates, values, points.counts)
         voxels = sums.means()
         del sums
         if scales.texture:
@@ -110,6 +119,8 @@ class Context:
             spread(self._texture.at(places), place_of, out[end : end + TEXTURE_COUNT])
             steps = [density[fine] - density[coarse] for fine, coarse in _DENSITY_STEPS]
             rows, end = [*steps, *rows, density[2] + around.sizes[2]], end + TEXTURE_COUNT
+        else:
+            rows.append(around.sizes[2])
         for row, values in zip(out[end:], rows, strict=True):
             row[:] = values
 

@@ -12,7 +12,7 @@ from ucrg.core.record import Floats, PackedFloats, Record, expect_shape
 from ucrg.learn.examples import Examples
 from ucrg.learn.perceptron import affine, softmax
 
-_VARIANCE = 20.0  # Of a logit, before any label is seen.
+_VARIANCE = 50.0  # Of a logit, before any label is seen.
 _MOST_CENTRES = 400
 _NEARBY = 0.5  # By how much a bump is higher at its own place.
 

@@ -62,9 +62,8 @@ class AnswerLoop:
             )
         start = start.updated(codes=self._classes.codes or start.codes)
         self._points = points = with_height(points)
-        if not (
-            isinstance(auto := start.fusion.fuser, Auto) and auto.scales and auto.scales.texture
-        ):
+        auto = start.fusion.fuser
+        if not (isinstance(auto, Auto) and auto.scales) or auto.needs_agreement:
             raise UcrgError("start must be fitted by this release's method auto, with xyz.")
         self._start, self._cloud = start, start.fusion.tempered(points)
         self._auto, self._context = auto.updated(from_answers=None), auto.context([self._cloud])

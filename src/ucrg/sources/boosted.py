@@ -60,6 +60,10 @@ class Boosted(Record):
         return self
 
     @property
+    def grain(self) -> None:
+        return None
+
+    @property
     def reach(self) -> float:
         levels = max(self.levels, _FIELD_LEVEL + 1), _CONTEXT_LEVELS
         return sum(Pyramid.reach(self.voxel, count) for count in levels) + 2 * self.voxel

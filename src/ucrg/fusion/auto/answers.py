@@ -13,7 +13,7 @@ from ucrg.learn.examples import Examples
 from ucrg.learn.kernel_regression import train_kernel
 
 _KERNEL_WEIGHT, _ROUNDS, _LEAVES = 0.6, 20, 8
-_RADIUS = 16  # Voxels.
+_RADIUS = 32  # Voxels.
 _SCORES, _HEIGHT, _SHAPE = 0.35, 0.05, 0.3  # How much each counts in the kernel's distance.
 _WORTH_OF_PLOTS = 50  # Answers. Fewer cannot overrule the plots, though they lie where those fail.
 
@@ -40,7 +40,8 @@ def with_answers(auto: Auto, answers: Examples, xyz: Array, reference: Array) ->
         _importance(auto),
         reference[rows].std(axis=1),
     )
-    trees = boosted(own, offsets, _ROUNDS, _LEAVES, seed=0)
+    height = [auto.geometry.start] * bool(auto.scales)
+    trees = boosted(own, offsets, _ROUNDS, _LEAVES, seed=0, always=height)
     count = answers.weights.sum()
     total = count / (count + _WORTH_OF_PLOTS) if auto.from_plots else 1.0
     members = (

@@ -37,6 +37,7 @@ error on a plot that they have not seen, and a model's is on the one that it lea
 
 _SMOOTHING = (0.3, 0.2, 0.2, 0.2, 0.1)
 _FINEST_VOXEL = 0.04  # Metres. Finer ones would see bark and needles, but no whole stem.
+_COARSE_VOXEL = 0.4  # Metres. So sparse a scan shows no branch, and texture would add only time.
 _SHARPNESS = 1.8  # A mean of unlike predictions is less sure than it could be.
 _ROUNDS, _LEAVES = 40, 12
 
@@ -116,4 +117,4 @@ def _scales(plots: Sequence[LabelledPoints]) -> Scales | None:
         return None
     voxel = max(2 * spacing_of(plot.points.coordinates for plot in plots), _FINEST_VOXEL)
     found = {attribute for plot in plots for attribute in recorded(plot.points.fields)}
-    return Scales(voxel=voxel, attributes=sorted(found))
+    return Scales(voxel=voxel, texture=voxel < _COARSE_VOXEL, attributes=sorted(found))

@@ -15,19 +15,25 @@ from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.record import Floats, expect_shape
 from ucrg.core.rule import Decider
+from ucrg.fusion.auto.cascade import Cascade
 from ucrg.fusion.auto.probing import context_and_agreement
 from ucrg.fusion.auto.reasons import reasons
 from ucrg.fusion.explanation import Account, HeldOut
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.partial import ByDistinction, PlainFuser
 from ucrg.geometry.features import NEIGHBOURHOODS
+from ucrg.geometry.thinning import Representatives
 from ucrg.geometry.voxels import spatial_order
 from ucrg.learn.agreement import RegionalAgreement
 from ucrg.learn.ensemble import Ensemble
 from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
-_BLOCK, _BATCH = 8000, 1 << 20
+_BLOCK, _BATCH = 8000, 1 << 18
+_GROUP, _SURE = 2, 0.9
+"""Alike points within so many voxels share one decision, if it has this confidence."""
+_BANDS = (np.sinh(np.arange(-2, 21) / 4) / 10).astype(np.float32)
+"""They must lie in one band of height: 2.5 cm deep at the ground, and endless over 7 m."""
 
 
 class Auto(Fuser):
@@ -85,18 +91,21 @@ class Auto(Fuser):
 
     @property
     def feature_count(self) -> int:
-        return self.geometry.stop + bool(self.scales and self.scales.texture)
+        return self.geometry.stop + bool(self.scales)
 
     @property
     def reach(self) -> float:
         if self.scales is None:
             return 0.0
-        return self.scales.reach + self._needs_agreement * RegionalAgreement.reach(
-            self.scales.voxel
-        )
+        agreement = self.needs_agreement * RegionalAgreement.reach(self.scales.voxel)
+        return self.scales.reach + agreement + _GROUP * self.scales.voxel
 
     @property
-    def _needs_agreement(self) -> bool:
+    def grain(self) -> float | None:
+        return self.scales.grain if self.scales else None
+
+    @property
+    def needs_agreement(self) -> bool:
         return bool(self.from_plots and self.from_plots.needs_agreement)
 
     @property
@@ -116,15 +125,38 @@ class Auto(Fuser):
         return self.prepare([points])(points)
 
     def prepare(self, context: Iterable[Points]) -> Decider:
-        if self.scales and self._needs_agreement:
+        if self.scales is None:
+            return partial(self._decide, None, None)
+        if self.needs_agreement:
             return partial(self._decide, *context_and_agreement(self, context))
-        return partial(self._decide, self.context(context), None)
+        thinned, pieces = self._thinned(context)
+        groups = Representatives(_GROUP * self.scales.voxel, _BANDS)
+
+        def grouping(piece: Points) -> Points:
+            groups.add(piece)
+            return piece
+
+        pieces = map(grouping, pieces) if self.learners else pieces
+        decide: Decider = partial(self._decide, self._context(pieces), None)
+        decide = Cascade(decide, groups, _SURE) if groups else decide
+        return Cascade(decide, thinned, 0) if thinned else decide
 
     def context(self, pieces: Iterable[Points]) -> Context | None:
-        if self.scales is None:
-            return None
+        return self._context(self._thinned(pieces)[1]) if self.scales else None
+
+    def _thinned(self, pieces: Iterable[Points]) -> tuple[Representatives | None, Iterable[Points]]:
+        """The cloud's representatives, if it is thinned; and the points that are left."""
         batches = (batch.located() for piece in pieces for batch in piece.batches(_BATCH))
-        return Context(self.scales, self.class_count, ((b, self.fused(b)) for b in batches))
+        if not self.grain:
+            return None, batches
+        thinned = Representatives(self.grain)
+        for batch in batches:
+            thinned.add(batch)
+        return thinned, thinned.points.batches(_BATCH) if thinned else []
+
+    def _context(self, pieces: Iterable[Points]) -> Context:
+        assert self.scales is not None
+        return Context(self.scales, self.class_count, ((p, self.fused(p)) for p in pieces))
 
     def fused(self, points: Points) -> Array:
         """(N, K) the sources' scores, before any smoothing. Without sources, all are equal."""

@@ -53,6 +53,10 @@ class NetworkRule:
         return self.form.needs_height
 
     @property
+    def grain(self) -> None:
+        return None
+
+    @property
     def reach(self) -> float:
         return (2 * self.network.radius + 2) * self.form.voxel
 
