@@ -1,5 +1,6 @@
 """The `ucrg` command: the only code that prints or exits. Each command imports its job when run."""
 
+import gc
 import os
 import signal
 from typing import Annotated
@@ -46,4 +47,5 @@ def _ucrg(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as for Ctrl-C.
     limit_heaps(os.cpu_count() or 1)
+    gc.set_threshold(50_000)  # Imports and compiling make many objects, and little garbage.
     app(prog_name="ucrg")

@@ -16,6 +16,7 @@ def session(
     written: Path | None = None, details: bool = False, announce: bool = True
 ) -> Iterator["Terminal"]:
     """Unless the command names what was `written` itself, `announce` that at the end."""
+    from ucrg.cli.compiling import compiling_ahead
     from ucrg.cli.results import show_outcome
     from ucrg.cli.terminal import Terminal
     from ucrg.core.errors import UcrgError
@@ -23,7 +24,8 @@ def session(
 
     terminal = Terminal(details)
     try:
-        yield terminal
+        with compiling_ahead():
+            yield terminal
     except UcrgError as error:
         if isinstance(error, CloudsFailedError) and error.outcome.clouds and written:
             show_outcome(terminal, error.outcome, written)

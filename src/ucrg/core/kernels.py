@@ -22,7 +22,9 @@ Result = TypeVar("Result")
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
-    compiler = partial(numba.njit, nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)
+    compiler = partial(
+        numba.njit, nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options
+    )
     try:
         return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # Neither the installation nor the home folder can be written to.

@@ -6,14 +6,16 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import Array
-from ucrg.core.kernels import map_spans, reordering_kernel
+from ucrg.core.arrays import Array, frozen
+from ucrg.core.kernels import map_spans, non_allocating_kernel, reordering_kernel
 from ucrg.core.labelled import LabelledPoints
+from ucrg.core.points import Points
 from ucrg.core.record import Floats, expect_shape
 from ucrg.fusion.gate import winner_takes_all
 from ucrg.fusion.reliability import Reliability
 from ucrg.fusion.weighted import WeightedFuser
 
+_BLOCK = 8192
 _FLOOR = 1e-12  # Keeps the log finite where no source gives the true class any probability.
 
 
@@ -43,6 +45,35 @@ class WeightTable(WeightedFuser):
         weights = present[:, :, None] * self.table
         weights = np.where(weights.any(axis=1, keepdims=True), weights, present[:, :, None])
         return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+    def fused_scores(self, points: Points) -> Array:
+        """With no label to choose there is no tie to break, and equal weights are a plain mean."""
+        if np.ptp(self.table):
+            return self.decide(points).scores
+        total, mean = (np.zeros(points.scores[0].shape, np.float32) for _ in range(2))
+
+        def span(start: int, stop: int) -> None:
+            for first in range(start, stop, _BLOCK):
+                rows = slice(first, min(first + _BLOCK, stop))
+                for scores in points.scores:
+                    _add_shares(scores[rows], total[rows])
+                _add_shares(frozen(total[rows]), mean[rows])
+
+        map_spans(span, len(points))
+        return mean
+
+
+@non_allocating_kernel
+def _add_shares(scores: Array, out: Array) -> None:
+    """Add each row, scaled to sum to 1. An all-zero or NaN row adds nothing."""
+    for i in range(len(scores)):
+        total = 0.0
+        for c in range(scores.shape[1]):
+            total += scores[i, c]
+        if total > 0:
+            scale = 1 / total
+            for c in range(scores.shape[1]):
+                out[i, c] += scores[i, c] * scale
 
 
 class Selection(WeightedFuser):

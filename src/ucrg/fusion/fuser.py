@@ -30,6 +30,10 @@ class Fuser(Record):
         """The labels alone, which some methods find faster."""
         return self.decide(points).labels
 
+    def fused_scores(self, points: Points) -> Array:
+        """The (N, K) scores alone, which some methods find faster."""
+        return self.decide(points).scores
+
     @property
     def reach(self) -> float:
         return 0.0

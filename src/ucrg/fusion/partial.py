@@ -74,15 +74,31 @@ class ByDistinction(Fuser):
         return Account(self.reliability, weights, accounts[0].setting)
 
     def decide(self, points: Points) -> Decision:
+        def answer(fuser: PlainFuser, own: Points) -> tuple[Array, Array]:
+            decision = fuser.decide(own)
+            return decision.labels, decision.scores
+
+        return Decision.of_scores(self._combined(points, answer))
+
+    def fused_scores(self, points: Points) -> Array:
+        def answer(fuser: PlainFuser, own: Points) -> tuple[Array, Array]:
+            scores = fuser.fused_scores(own)
+            return Points(("fused",), (scores,)).votes[0], scores
+
+        return self._combined(points, answer)
+
+    def _combined(
+        self, points: Points, answer: Callable[[PlainFuser, Points], tuple[Array, Array]]
+    ) -> Array:
+        """(N, K) from each distinction's `answer`: its labels and scores."""
         n, k = len(points), self.shape[1]
         scores, answered = np.full((n, k), 1 / k, np.float32), np.zeros(n, bool)
-        for distinction in self.distinctions:
-            answer = distinction.fuser.decide(_on(points, distinction.groups, distinction.sources))
-            arguments = answer.labels, answer.scores, scores
-            _in_spans(_impose, group_numbers(distinction.groups), *arguments)
-            answered |= answer.labels != NO_CLASS
-        scores[~answered] = 0
-        return Decision.of_scores(scores)
+        for own in self.distinctions:
+            labels, shares = answer(own.fuser, _on(points, own.groups, own.sources))
+            _in_spans(_impose, group_numbers(own.groups), labels, shares, scores)
+            answered |= labels != NO_CLASS
+        scores[np.flatnonzero(~answered)] = 0
+        return scores
 
 
 def fit_by_distinction(

@@ -14,8 +14,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from ucrg.core.arrays import Array
+from ucrg.core.arrays import Array, frozen
 from ucrg.core.errors import UcrgError
+from ucrg.core.kernels import non_allocating_kernel
 from ucrg.core.names import plain
 from ucrg.io.base import Chunk, PointFile
 
@@ -73,8 +74,16 @@ class ArrayChunk(Chunk):
         if [self.places[name] for name in names] != [(member, c) for c in range(block.shape[1])]:
             return super().matrix(names, dtype)
         if block.dtype == np.float16 and dtype is np.float32:
-            return _HALVES.take(block.view(np.uint16))
+            halves, out = frozen(np.ascontiguousarray(block)), np.empty(block.shape, np.float32)
+            _look_up(_HALVES, halves.view(np.uint16).reshape(-1), out.reshape(-1))
+            return out
         return np.ascontiguousarray(block, dtype)
+
+
+@non_allocating_kernel
+def _look_up(table: Array, codes: Array, out: Array) -> None:
+    for i in range(len(codes)):
+        out[i] = table[codes[i]]
 
 
 class NumpyFile(PointFile):

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import kernel
+from ucrg.core.kernels import non_allocating_kernel
 from ucrg.core.record import Floats, PackedFloats, Record, expect_shape
 from ucrg.learn.examples import Examples
 from ucrg.learn.perceptron import affine, softmax
 
 _VARIANCE = 50.0  # Of a logit, before any label is seen.
-_MOST_CENTRES = 400
+_MOST_CENTRES, _BLOCK = 400, 648  # The bumps at so many points stay in the cache.
 _NEARBY = 0.5  # By how much a bump is higher at its own place.
 
 
@@ -51,32 +51,49 @@ class KernelRegression(Record):
 
     @cached_property
     def _layer(self) -> Array:
-        return np.column_stack([2 * self.centres, -np.square(self.centres).sum(axis=1)])
+        """From the features and their sum of squares, to minus the squared distances."""
+        squares = np.square(self.centres).sum(axis=1)
+        return np.column_stack([2 * self.centres, np.full_like(squares, -1), -squares])
 
     def bumps(self, features: Array, xyz: Array | None) -> Array:
         """(C, N) exp(−squared distance) from each centre."""
         x = (features - self.mean[:, None]) * self.scale[:, None]
-        exponents = affine(self._layer, x)
-        exponents -= affine(np.append(np.ones(len(x), "f4"), np.float32(0))[None], x * x)
-        bumps = np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
+        square = affine(np.append(np.ones(len(x), "f4"), np.float32(0))[None], x * x)
+        bumps = affine(self._layer, np.vstack([x, square]))
+        _exponentiate(bumps.reshape(-1))
         if xyz is not None and len(xyz):
-            _raise_nearby(self.places, self.radius, np.ascontiguousarray(xyz.T), bumps)
+            columns = np.ascontiguousarray(xyz.T)
+            low, high = columns.min(axis=1) - self.radius, columns.max(axis=1) + self.radius
+            if len(near := np.flatnonzero(((self.places > low) & (self.places < high)).all(1))):
+                _raise_nearby(self.places, near, self.radius, columns, bumps)
         return bumps
 
     def logits(self, features: Array, xyz: Array | None = None) -> Array:
-        return affine(self.heights, self.bumps(features, xyz))
+        spans = (slice(first, first + _BLOCK) for first in range(0, features.shape[1] or 1, _BLOCK))
+        bumps = (self.bumps(features[:, own], None if xyz is None else xyz[own]) for own in spans)
+        return np.hstack([affine(self.heights, own) for own in bumps])
 
 
-@kernel
-def _raise_nearby(places: Array, radius: float, xyz: Array, bumps: Array) -> None:
-    x, y, z = xyz[0], xyz[1], xyz[2]
-    west, east, south, north = x.min(), x.max(), y.min(), y.max()
-    for c in range(len(places)):
-        a, b, height, own = places[c, 0], places[c, 1], places[c, 2], bumps[c]
-        if west - radius < a < east + radius and south - radius < b < north + radius:
-            for i in range(len(own)):
-                apart = np.sqrt((x[i] - a) ** 2 + (y[i] - b) ** 2 + (z[i] - height) ** 2)
-                own[i] *= np.float32(1 + _NEARBY * max(1 - apart / radius, 0.0) ** 2)
+@non_allocating_kernel
+def _exponentiate(values: Array) -> None:
+    """exp(x) for x up to about 0, as exp(x / 64) squared six times. It is good to 1e-5."""
+    one, half = np.float32(1), np.float32(1 / 2)
+    for i in range(len(values)):
+        x = max(values[i], np.float32(-30)) * np.float32(1 / 64)
+        y = one + x * (one + x * (half + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
+        for _ in range(6):
+            y *= y
+        values[i] = y
+
+
+@non_allocating_kernel
+def _raise_nearby(places: Array, near: Array, radius: float, xyz: Array, bumps: Array) -> None:
+    for c in near:
+        a, b, height = places[c, 0], places[c, 1], places[c, 2]
+        for i in range(bumps.shape[1]):
+            x, y, z = xyz[0, i] - a, xyz[1, i] - b, xyz[2, i] - height
+            closeness = max(1 - np.sqrt(x * x + y * y + z * z) / radius, 0.0)
+            bumps[c, i] *= np.float32(1 + _NEARBY * closeness * closeness)
 
 
 def train_kernel(

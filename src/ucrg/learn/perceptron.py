@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from ucrg.core.arrays import Array
-from ucrg.core.kernels import kernel
+from ucrg.core.arrays import Array, for_kernel
+from ucrg.core.kernels import non_allocating_kernel
 from ucrg.core.record import PackedFloats, Record, expect_shape
+from ucrg.core.vectors import TILE_COLUMNS, TILE_ROWS, multiply_tile
 
 _LIMIT = np.float32(5)  # Standard deviations: a feature far out of range cannot run away.
-_BLOCK = 128
 _PASSES, _STEPS_IN_A_PASS = 10, 150  # However many labels there are.
 
 
@@ -81,21 +81,21 @@ def _standardised(features: Array, centre: Array, spread: Array) -> Array:
     return np.clip(x, -_LIMIT, _LIMIT, out=x)
 
 
-@kernel
 def affine(layer: Array, x: Array) -> Array:
     """layer[:, :-1] @ x + layer[:, -1:]. Unlike BLAS, it rounds a point the same in any batch."""
-    out = np.empty((len(layer), x.shape[1]), np.float32)
-    for first in range(0, x.shape[1], _BLOCK):
-        last = min(first + _BLOCK, x.shape[1])
-        for j in range(len(layer)):
-            row = out[j, first:last]
-            row[:] = layer[j, len(x)]
-            for f in range(0, len(x) - 1, 2):
-                w, v, a, b = layer[j, f], layer[j, f + 1], x[f, first:last], x[f + 1, first:last]
-                for i in range(len(row)):
-                    row[i] += w * a[i] + v * b[i]
-            if len(x) % 2:
-                w, a = layer[j, len(x) - 1], x[len(x) - 1, first:last]
-                for i in range(len(row)):
-                    row[i] += w * a[i]
-    return out
+    count, (inputs, n) = len(layer), x.shape
+    weights = np.zeros((-(-count // TILE_ROWS) * TILE_ROWS, inputs + 1), np.float32)
+    weights[:count] = layer
+    out = np.empty((len(weights), -(-n // TILE_COLUMNS) * TILE_COLUMNS), np.float32)
+    _affine(weights, for_kernel(x, np.float32), np.ones((inputs + 1, TILE_COLUMNS), "f4"), out)
+    return np.ascontiguousarray(out[:count, :n])
+
+
+@non_allocating_kernel
+def _affine(weights: Array, x: Array, panel: Array, out: Array) -> None:
+    for first in range(0, x.shape[1], TILE_COLUMNS):
+        for f in range(len(x)):
+            for i in range(min(TILE_COLUMNS, x.shape[1] - first)):
+                panel[f, i] = x[f, np.uint64(first + i)]
+        for row in range(0, len(weights), TILE_ROWS):
+            multiply_tile(weights[row], panel, len(panel), out[row, first:], out.shape[1])

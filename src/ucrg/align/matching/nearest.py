@@ -8,6 +8,7 @@ from ucrg.align.matching.shift import find_shift
 from ucrg.align.scan import LocatedFile
 from ucrg.core.arrays import Array, every_nth, finite, has_position
 from ucrg.geometry.cells import Cells
+from ucrg.geometry.close_pairs import CloseSearch
 from ucrg.geometry.kdtree import KDTree
 
 _LIES_ON_CLOUD = 0.9  # The share of a source's points that must have a cloud point beside them.
@@ -45,6 +46,8 @@ class Nearest:
         """Metres within which a cloud point takes the source's nearest prediction."""
         self.shift = find_shift(cloud, self._tree, typical, self.reach) if shift is None else shift
 
+        radius = min(1.25 * typical, self.reach)
+        self._close = CloseSearch(xyz, radius) if radius > 1e-6 else None
         self._closest = np.full(len(xyz) + 1, np.inf, np.float32)
         self._box = np.array([[np.inf] * 3, [-np.inf] * 3])
         self._counts = np.zeros(3, np.int64)  # Cloud points: all, within reach, coincident.
@@ -52,12 +55,22 @@ class Nearest:
     def values(self, xyz: Array) -> Array:
         """The source's values at the cloud points `xyz`; NaN where none is within reach."""
         xyz = xyz - self.shift if self.shift.any() else xyz
-        distances, rows = (found[:, 0] for found in self._tree.nearest(xyz, reach=self.reach))
+        distances, rows = self._nearest(xyz)
         np.minimum.at(self._closest, rows, distances.astype(np.float32))
         self._counts += len(rows), (rows >= 0).sum(), (distances <= self._slack).sum()
         self._box[0] = np.fmin(self._box[0], [np.fmin.reduce(axis) for axis in xyz.T])
         self._box[1] = np.fmax(self._box[1], [np.fmax.reduce(axis) for axis in xyz.T])
         return self._values.take(rows, axis=0)
+
+    def _nearest(self, xyz: Array) -> tuple[Array, Array]:
+        if self._close is None:
+            distances, rows = np.empty(len(xyz)), np.full(len(xyz), -1)
+        else:
+            distances, rows = self._close.nearest(xyz)
+        left = np.flatnonzero(rows < 0)
+        found = self._tree.nearest(xyz.take(left, axis=0), reach=self.reach)
+        distances[left], rows[left] = (own[:, 0] for own in found)
+        return distances, rows
 
     def verify(self) -> None:
         """After the last chunk, refuse a source that is not of this cloud.

@@ -160,8 +160,10 @@ class Auto(Fuser):
 
     def fused(self, points: Points) -> Array:
         """(N, K) the sources' scores, before any smoothing. Without sources, all are equal."""
-        if self.base:
-            return self.base.decide(points).scores
+        if self.base:  # With no neighbours to break a tie, the base must.
+            return (
+                self.base.fused_scores(points) if self.scales else self.base.decide(points).scores
+            )
         return np.full((len(points), self.class_count), 1 / self.class_count, np.float32)
 
     def features(self, points: Points, context: Context | None) -> Array:
