@@ -22,7 +22,7 @@ from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import SAMPLED, Regions
 from ucrg.io.base import CHUNK, Chunk
 
-REGION_POINTS, REGION_VALUES = 2_000_000, 32_000_000
+REGION_POINTS, REGION_VALUES = 1_050_000, 24_000_000
 
 Decided = Iterator[tuple[Chunk, Decision, Array]]
 """Each chunk of a cloud, with its decision and the sources' (M, N) votes."""
@@ -88,7 +88,7 @@ class Runner:
     @property
     def _limit(self) -> int:
         limit = min(REGION_POINTS, REGION_VALUES // self.width)
-        return limit // 2 if self.rule.grain else limit  # It holds all that it thins to.
+        return limit * 2 // 3 if self.rule.grain else limit  # It holds all that it thins to.
 
     def _in_memory(
         self, batches: list[tuple[Chunk, Points]]
@@ -113,8 +113,7 @@ class Runner:
             with ahead(chunks) as read:
                 regions, pieces = self._planned(read, Path(name))
                 cloud = SpilledCloud(Path(name), regions, self.rule, margin)
-                for piece in pieces:
-                    cloud.add(piece)
+                cloud.add(pieces)
             yield cloud
 
     def _on_disk(self, batches: Iterator[tuple[Chunk, Points]]) -> Decided:

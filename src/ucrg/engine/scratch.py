@@ -9,7 +9,7 @@ import numpy as np
 
 from ucrg.core.arrays import Array
 
-_PIECE = 250_000
+_PIECE = 125_000
 
 
 def to_records(columns: Mapping[str, Array]) -> Array:

@@ -31,7 +31,7 @@ Describer = Callable[[Iterable[Points], Points], Array]
 
 
 class SpilledCloud:
-    """`add` every piece, `decide`, and then take the `next_results` of each in the same order."""
+    """`add` the pieces, `decide`, and then take the `next_results` of each in the same order."""
 
     def __init__(self, folder: Path, regions: Regions, rule: LocalRule, margin: Margin) -> None:
         self._regions, self._rule, self._outer_ground = regions, rule, margin.ground
@@ -45,7 +45,11 @@ class SpilledCloud:
             for region, rows in regions.members(points.coordinates, rule.reach):
                 self._near.append(region, _counted(points, rule).columns, rows)
 
-    def add(self, piece: Piece) -> None:
+    def add(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            self._add(piece)
+
+    def _add(self, piece: Piece) -> None:
         points = _counted(piece.points, self._rule)
         home, columns = self._regions.of(points.coordinates), points.columns
         places, shares = np.empty(len(points), np.int32), dict[int, int]()
@@ -112,11 +116,14 @@ class SpilledCloud:
             heights.append(points.height)
             return points
 
-        context = map(in_context, self._context(region))
+        def with_heights() -> Iterator[Points]:
+            yield from map(in_context, self._context(region))
+            terrain.cache_clear()
+
+        context = with_heights()
         decide = self._rule.prepare(context)
         for _ in context:  # A rule with no reach takes none in.
             pass
-        terrain.cache_clear()
         for columns, height in zip(self._own.all(region), heights, strict=False):
             points = replace(Points.of_columns(columns), height=height)
             self._results.append(region, results(decide, points))

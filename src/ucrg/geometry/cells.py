@@ -34,7 +34,7 @@ class Cells:
             if done == len(keys):
                 return numbers
             known = self.keys
-            self._make_room(2 * len(known))
+            self._make_room(len(known) * (1 if len(known) > 100_000 else 4))
             _add(self.slots, self._keys, 0, known, np.empty(len(known), np.int32), 0)
 
     def find(self, keys: Array) -> Array:

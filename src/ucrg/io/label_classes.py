@@ -8,7 +8,7 @@ import numpy as np
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.legend import Legend
 from ucrg.core.names import plain
-from ucrg.io.text.dialect import MISSING, Dialect
+from ucrg.io.text.dialect import Dialect, words_for_missing
 
 SKIP = "skip"
 SKIPPED, UNKNOWN = NO_CLASS + 1, NO_CLASS + 2
@@ -38,7 +38,7 @@ def meaning_of_cells(cells: Array, legend: Legend, dialect: Dialect, of_cloud: b
         if dialect.is_number(cell) or Dialect().is_number(cell):
             code = np.array([float(cell.replace(",", "."))])
             return int(meaning_of_codes(code, legend, of_cloud)[0])
-        return NO_CLASS if not cell or cell in MISSING else UNKNOWN
+        return NO_CLASS if not cell or cell in words_for_missing() else UNKNOWN
 
     found = {cell: meaning(cell) for cell in set(cells)}
     return np.array([found[cell] for cell in cells], np.int16)

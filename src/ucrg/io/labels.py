@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,9 @@ from ucrg.io.label_classes import (
     meaning_of_cells,
     meaning_of_codes,
 )
-from ucrg.io.text.sheet import Sheet
+
+if TYPE_CHECKING:
+    from ucrg.io.text.sheet import Sheet
 
 PAGE_FILE = "from-the-page.csv"
 """Where `ucrg label` keeps its answers. It counts after the other files of its folder."""
@@ -86,6 +88,8 @@ class LabelFile:
 
 def read_label_file(path: Path, legend: Legend, label_field: str = STANDARD_FIELD) -> LabelFile:
     """Read a sheet or a cloud. `label_field` is where a cloud has its codes."""
+    from ucrg.io.text.sheet import Sheet
+
     is_text = path.suffix.lower() in TEXT
     if is_text and not (path.is_file() and path.stat().st_size > _LARGEST_SHEET):
         return _of_sheet(Sheet.read(path), legend, label_field)
@@ -105,7 +109,7 @@ class _Roles:
     point_name: str | None = None
 
 
-def _roles_in(sheet: Sheet, label_field: str) -> _Roles:
+def _roles_in(sheet: "Sheet", label_field: str) -> _Roles:
     names, is_word = list(sheet.columns), sheet.dialect.is_word
     if len(axes := [name for axis in "xyz" if (name := find(axis, names))]) == 3:
         return _Roles(axes, _class_column(names, label_field), find("cloud", names))
@@ -120,7 +124,7 @@ def _roles_in(sheet: Sheet, label_field: str) -> _Roles:
     return _Roles(axes, classes, None if first.startswith("Point #") else leading)
 
 
-def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
+def _of_sheet(sheet: "Sheet", legend: Legend, label_field: str) -> LabelFile:
     path, lines = sheet.path, sheet.lines
     if not len(lines):
         columns = {name.casefold(): sheet.text(name) for name in sheet.columns}
@@ -149,7 +153,7 @@ def _of_sheet(sheet: Sheet, legend: Legend, label_field: str) -> LabelFile:
 
 
 def _meanings_in(
-    sheet: Sheet, roles: _Roles, legend: Legend, label_field: str
+    sheet: "Sheet", roles: _Roles, legend: Legend, label_field: str
 ) -> tuple[Array, bool]:
     """(n,) what each row says, and whether it is the file's name that says it."""
     path, meanings = sheet.path, None

@@ -4,14 +4,11 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from pyarrow.csv import ConvertOptions
+from functools import cache
 
 EMPTY_ROW = r"""^(?:[\s,;|"\x1a]*$|\s*(?://|#[A-Z]?(?:[^A-Z/]|$)))"""
 """A row with nothing but separators, or a comment; not one that begins with #N/A."""
 
-MISSING = [w for w in ConvertOptions().null_values if w.lower() not in ("", "nan", "-nan")]
-"""What R, spreadsheets, databases and old C libraries write for a missing number."""
 
 SEPARATORS = ",;\t| "
 
@@ -19,6 +16,14 @@ _NUMBER = {
     decimal: re.compile(rf"(?ai)[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|nan|inf)")
     for decimal, digits in {".": r"\d+\.|\d*\.?\d+", ",": r"\d*,?\d+"}.items()
 }
+
+
+@cache
+def words_for_missing() -> list[str]:
+    """What R, spreadsheets, databases and old C libraries write for a missing number."""
+    from pyarrow.csv import ConvertOptions
+
+    return [w for w in ConvertOptions().null_values if w.lower() not in ("", "nan", "-nan")]
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Dialect:
 
     def is_word(self, cell: str) -> bool:
         """Whether it is neither a number nor a missing value."""
-        return bool(cell) and cell not in MISSING and not self.is_number(cell)
+        return bool(cell) and cell not in words_for_missing() and not self.is_number(cell)
 
     def around_cell(self, position: int) -> str:
         """A pattern that captures what comes `before` and `after` the cell at `position`."""

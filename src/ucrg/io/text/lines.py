@@ -18,7 +18,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import map_threads
 from ucrg.io.base import Added, Batches, Chunk, PointFile
 from ucrg.io.records import target_names
-from ucrg.io.text.dialect import EMPTY_ROW, MISSING, Dialect
+from ucrg.io.text.dialect import EMPTY_ROW, Dialect, words_for_missing
 
 _BLOCK = 1 << 22
 _LONGEST_LINE = 1 << 20
@@ -149,7 +149,9 @@ class LineChunk(Chunk):
                     column_types=dict.fromkeys(names, pa.float64()),
                     include_columns=names,
                     decimal_point=dialect.decimal,
-                    null_values=MISSING if dialect.separator == " " else ["", *MISSING],
+                    null_values=words_for_missing()
+                    if dialect.separator == " "
+                    else ["", *words_for_missing()],
                 ),
             )
 
