@@ -47,8 +47,8 @@ class ColumnFiles:
 
     @property
     def tables(self) -> list[int]:
-        """Those with rows, the fullest first."""
-        return [table for table, _ in self._written.most_common()]
+        """Those with rows, in order."""
+        return sorted(self._written)
 
     def append(self, table: int, columns: Mapping[str, Array], rows: Array | None = None) -> None:
         """Add all of the `columns`, or their rising `rows`. A table's columns are always alike."""

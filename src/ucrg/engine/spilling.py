@@ -1,15 +1,16 @@
 """A cloud too large for memory, sorted into regions on disk and decided a region at a time.
 
 Each region has a margin as wide as the rule's reach, so its points see what they would in the whole
-cloud. Each also works out its own terrain, so nothing in memory grows with the cloud.
+cloud. The terrain is worked out for a few at a time, so nothing in memory grows with the cloud.
 """
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -28,6 +29,7 @@ Results = Callable[[Decider, Points], Mapping[str, Array]]
 """Decides a batch, and gives the columns that are to be kept of that."""
 Describer = Callable[[Iterable[Points], Points], Array]
 """From the pieces of a cloud, and n of its points with their heights, gives (F, n) features."""
+_SHARING = 6  # Regions in a row lie together, and share a terrain: its margin is wide.
 
 
 class SpilledCloud:
@@ -41,6 +43,7 @@ class SpilledCloud:
         )
         self._shares: deque[tuple[int, dict[int, int]]] = deque()
         """For each piece, its number of points, and how many rows it gave to each region."""
+        self._lock, self._terrain_of_run = Lock(), lru_cache(2)(self._fitted_terrain)
         for points in margin.points:
             for region, rows in regions.members(points.coordinates, rule.reach):
                 self._near.append(region, _counted(points, rule).columns, rows)
@@ -82,6 +85,7 @@ class SpilledCloud:
         self._save_grounds()
         # Two at a time, since taking a region in keeps only one core busy.
         map_threads(partial(self._decide, results), self._own.tables, limit=2)
+        self._terrain_of_run.cache_clear()
 
     def next_results(self) -> dict[str, Array]:
         """A region's results are in the cloud's order, so a piece takes the next few of each."""
@@ -102,13 +106,21 @@ class SpilledCloud:
         self._ground.append(region, {"xyz": terrain_of(own["xyz"] for own in pieces).low_points()})
 
     def _terrain_around(self, region: int) -> Terrain:
+        with self._lock:
+            return self._terrain_of_run(region // _SHARING)
+
+    def _fitted_terrain(self, run: int) -> Terrain:
         boxes, margin = self._regions.boxes, self._rule.reach + Terrain.REACH
-        lowest = (self._ground.all(other) for other in near(boxes, boxes[region], margin))
-        pieces = chain([self._outer_ground], (own["xyz"] for own in chain(*lowest)))
-        return terrain_of(xyz[within_boxes(xyz, boxes[region], margin)] for xyz in pieces)
+        own = boxes[run * _SHARING :][:_SHARING]
+        others = sorted({other for box in own for other in near(boxes, box, margin)})
+        lowest = (piece["xyz"] for other in others for piece in self._ground.all(other))
+        pieces = chain([self._outer_ground], lowest)
+        terrain = terrain_of(xyz[within_boxes(xyz, own, margin)] for xyz in pieces)
+        terrain.fit()
+        return terrain
 
     def _decide(self, results: Results, region: int) -> None:
-        terrain = cache(partial(self._terrain_around, region))
+        terrain = partial(self._terrain_around, region)
         heights: list[Array | None] = []
 
         def in_context(points: Points) -> Points:
@@ -116,11 +128,7 @@ class SpilledCloud:
             heights.append(points.height)
             return points
 
-        def with_heights() -> Iterator[Points]:
-            yield from map(in_context, self._context(region))
-            terrain.cache_clear()
-
-        context = with_heights()
+        context = map(in_context, self._context(region))
         decide = self._rule.prepare(context)
         for _ in context:  # A rule with no reach takes none in.
             pass

@@ -30,10 +30,10 @@ from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
 _BLOCK, _BATCH = 8000, 1 << 18
-_GROUP, _SURE = 2, 0.9
+_GROUP, _SURE = 4, 0.9
 """Alike points within so many voxels share one decision, if it has this confidence."""
-_BANDS = (np.sinh(np.arange(-2, 21) / 4) / 10).astype(np.float32)
-"""They must lie in one band of height: 2.5 cm deep at the ground, and endless over 7 m."""
+_BANDS = (np.sinh(np.arange(-4, 41) / 8) / 10).astype(np.float32)
+"""They must lie in one band of height: about 1 cm deep at the ground, and endless over 7 m."""
 
 
 class Auto(Fuser):

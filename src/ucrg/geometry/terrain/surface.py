@@ -46,6 +46,10 @@ class Terrain:
         """The points that, added to another terrain, have the effect of all those added here."""
         return self._low.columns().xyz
 
+    def fit(self) -> None:
+        """Do now what the first `height` would, so that threads can share the result."""
+        self._surface.grid.around(1)
+
     def height(self, xyz: Array) -> Array:
         """(N,) float32 metres above the ground, for points that were added."""
         return self._surface.above(xyz).astype(np.float32)
