@@ -49,6 +49,7 @@ OUTPUT = {
     "classification": Annotated[
         bool, Option("--classification", help="Also set the standard field.")
     ],
+    "height": Annotated[bool, Option("--height", help="Add the field HeightAboveGround.")],
     "format": Annotated[
         str, Option(help="laz, las, ply, pcd, csv or txt, if not the cloud's own.")
     ],

@@ -25,6 +25,7 @@ def apply(
     *,
     scores: bool = False,
     classification: bool = False,
+    height: bool = False,
     format: str | None = None,
     workers: int = 1,
     scheduler: str | None = None,
@@ -40,7 +41,10 @@ def apply(
     placement = Placement(workers, scheduler)
     opened, root = Study.open(placement.path(study)), placement.path(out)
     passed_over = warn_of_passed_over_in(opened, ("query",), progress)
-    output, loaded = Output(scores, classification, format, chunk_size), load_for(opened, model)
+    output, loaded = (
+        Output(scores, classification, format, chunk_size, height),
+        load_for(opened, model),
+    )
     outputs, made = query_outputs(opened, root, output), sources_folder(root / "model.json")
     models = sources_folder(Path(model))
     inputs = [*opened.files(), Path(model), *trained_paths(opened, models).values()]

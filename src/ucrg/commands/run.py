@@ -25,6 +25,7 @@ def run(
     *,
     scores: bool = False,
     classification: bool = False,
+    height: bool = False,
     format: str | None = None,
     report: bool = True,
     workers: int = 1,
@@ -43,6 +44,7 @@ def run(
         method: One of `ucrg.METHODS`; by default the study's, or else `auto`.
         scores: Add each class's fused score to the output clouds.
         classification: Also write the class to the standard `classification` field.
+        height: Add `HeightAboveGround`, in the cloud's own vertical unit.
         format: A suffix for the output clouds; by default each keeps its own.
         workers: Processes that label clouds side by side.
         scheduler: The address of a Dask scheduler, instead of `workers`.
@@ -56,7 +58,10 @@ def run(
     placement = Placement(workers, scheduler)
     opened, root = Study.open(placement.path(study)), placement.path(out)
     passed_over = warn_of_passed_over_in(opened, ("training", "calibration", "query"), progress)
-    output, model_path = Output(scores, classification, format, chunk_size), root / "model.json"
+    output, model_path = (
+        Output(scores, classification, format, chunk_size, height),
+        root / "model.json",
+    )
     outputs, chosen = (
         query_outputs(opened, root, output),
         opened.options.overridden(method=method, **options),

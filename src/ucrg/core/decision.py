@@ -17,6 +17,7 @@ class Decision:
         confidence: (N,) float32 from 0 to 1: the chosen class's share of the fused scores.
         scores: (N, K) float32 fused scores, scaled so that a row sums to 1 (0 with no prediction).
         unfamiliar: For `auto`, (N,) whether the surroundings are unlike the calibration's.
+        height: In a job that writes it, (N,) metres above ground; NaN for noise.
         classes: The K class names, in a decision that a `Model` or an `AnswerLoop` made.
         class_codes: The label codes of each class, if those were stated.
     """
@@ -25,6 +26,7 @@ class Decision:
     confidence: Array
     scores: Array
     unfamiliar: Array | None = None
+    height: Array | None = None
     classes: tuple[str, ...] | None = field(default=None, init=False)
     class_codes: tuple[tuple[int, ...], ...] | None = field(default=None, init=False)
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from ucrg.core.errors import UcrgError, suggestion
 
 CLASS_FIELD, CONFIDENCE_FIELD, STANDARD_FIELD = "ucrg_class", "ucrg_confidence", "classification"
+HEIGHT_FIELD = "HeightAboveGround"  # As PDAL names it.
 LONGEST_NAME = 32
 _PREFIXES = re.compile(r"^(?:(?:scalar|prob)[\s_]+)+(?=\w)")
 # Control codes other than the line end, marks that reverse text, and bytes that are not UTF-8.

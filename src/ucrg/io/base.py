@@ -46,14 +46,19 @@ class Chunk(ABC):
 
 @dataclass(frozen=True)
 class Added:
-    """A column to write: class codes (uint8), or a `fraction` from 0 to 1 (float32)."""
+    """A column to write: uint8 class codes, or a float32 `fraction` from 0 to 1 or `length`."""
 
     name: str
     fraction: bool = False
+    length: bool = False
+
+    @property
+    def is_code(self) -> bool:
+        return not (self.fraction or self.length)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.float32 if self.fraction else np.uint8)
+        return np.dtype(np.uint8 if self.is_code else np.float32)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def check_writable(cloud: CloudFile, suffix: str, added: Sequence[Added], larges
         )
     for column in added:
         name = find(column.name, cloud.fields)
-        kept = not column.fraction and _keeps_format(cloud, suffix)
+        kept = column.is_code and _keeps_format(cloud, suffix)
         if name and kept and (limit := cloud.largest_code(name)) < largest:
             raise cloud.fault(
                 f"its field '{name}' holds codes up to {limit}, but the study has the class "

@@ -19,6 +19,7 @@ from ucrg.jobs.answered import keeping_answers
 from ucrg.jobs.calibrating import FOR_DEGREES
 from ucrg.jobs.counting import CloudCounter
 from ucrg.jobs.output import Output
+from ucrg.jobs.with_heights import WithHeights
 from ucrg.model.model import Model
 
 
@@ -39,7 +40,7 @@ class Fusing(Job):
 
     @property
     def rule(self) -> LocalRule:
-        return self.model.fusion
+        return WithHeights(self.model.fusion) if self.output.height else self.model.fusion
 
     @property
     def fingerprint(self) -> str:
@@ -55,8 +56,10 @@ class Fusing(Job):
         largest = max(codes[0] for codes in self.legend.classes.values())
         suffix = self.output.suffix or cloud.path.suffix.lower()
         check_writable(reader.scan.file, suffix, self.output.columns(self.legend), largest)
-        if self.rule.needs_height:
+        if self.model.fusion.needs_height:
             reader.scan.require_metric("this model", FOR_DEGREES, self.rule.voxel)
+        elif self.output.height:
+            reader.scan.require_metric("--height")
         return reader
 
     def may_score(self, reader: CloudReader) -> bool:

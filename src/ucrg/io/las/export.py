@@ -46,7 +46,9 @@ def write_las(
     for column in added:
         if column.name not in standard:
             scaled = {"scales": [1 / FRACTION_STEPS], "offsets": [0.0]} if column.fraction else {}
-            extras.append(laspy.ExtraBytesParams(column.name, "u1", **scaled))
+            extras.append(
+                laspy.ExtraBytesParams(column.name, "f4" if column.length else "u1", **scaled)
+            )
     header.add_extra_dims(extras)
     for record in header.vlrs.get("ExtraBytesVlr"):
         for field in record.extra_bytes_structs:  # laspy would state the first point's value.

@@ -34,9 +34,9 @@ class ExtraField:
 
     @staticmethod
     def of_added(column: Added) -> "ExtraField":
-        """A byte, which is scaled if it holds a fraction."""
+        """A float for a length; else a byte, which is scaled if it holds a fraction."""
         options, scale = (_HAS_SCALE, 1 / FRACTION_STEPS) if column.fraction else (0, 0)
-        name, kind = column.name.encode(), _TYPES.index("u1") + 1
+        name, kind = column.name.encode(), _TYPES.index("f4" if column.length else "u1") + 1
         return ExtraField(_DESCRIPTOR.pack(kind, options, name, scale, b"Fused by ucrg"))
 
     @cached_property
@@ -73,7 +73,7 @@ class ExtraField:
             scale, offset = self._scaling(0)
             values = (values - offset) * (1 / scale)
         whole = self.dtype.kind != "f" and values.dtype.kind == "f"
-        return (np.rint(values) if whole else values).astype(self.dtype)
+        return (np.rint(np.nan_to_num(values)) if whole else values).astype(self.dtype)
 
     @property
     def limits(self) -> tuple[float, float]:

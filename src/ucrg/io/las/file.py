@@ -146,8 +146,8 @@ class LasFile(CloudFile):
         """The extra fields of a copy with the `added` columns, and its points as bytes."""
         existing = {c.name: name for c in added if (name := find(c.name, self.fields))}
         for column in added:
-            if column.name in existing and column.fraction:
-                self._check_holds_fractions(existing[column.name])
+            if column.name in existing and not column.is_code:
+                self._check_holds(existing[column.name], *(-90, 300) if column.length else (0, 1))
         old = [f.overwritten() if f.name in existing.values() else f for f in self._extras]
         new = [ExtraField.of_added(column) for column in added if column.name not in existing]
         point = np.dtype(f"V{self._layout.itemsize}")
@@ -170,12 +170,12 @@ class LasFile(CloudFile):
 
         return old + new, records()
 
-    def _check_holds_fractions(self, name: str) -> None:
+    def _check_holds(self, name: str, least: float, most: float) -> None:
         low, high = self.extra_columns[name][0].limits
-        if self.fields[name].kind != "f" or low > 0 or high < 0.999:
+        if self.fields[name].kind != "f" or low > least or high < 0.999 * most:
             raise self.fault(
-                f"it has a field '{name}' whose type cannot hold the values from 0 to 1 that ucrg "
-                "writes there. Rename or remove that field."
+                f"it has a field '{name}' whose type cannot hold the values from {least} to {most} "
+                "that ucrg writes there. Rename or remove that field."
             )
 
     @contextmanager

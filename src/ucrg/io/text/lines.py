@@ -91,7 +91,7 @@ class Lines:
             rows = pc.ascii_rtrim(rows, " \t\r\n" if dialect.separator == " " else "\r\n")
             cells = [rows]
             for column in added:
-                text = _as_text(values[column.name], dialect, column.fraction)
+                text = _as_text(values[column.name], dialect, not column.is_code)
                 if targets[column.name] in self.names:
                     pattern = dialect.around_cell(self.names.index(targets[column.name]))
                     parts = pc.extract_regex(cells[0].view(pa.large_binary()), pattern)
