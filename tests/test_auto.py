@@ -140,6 +140,7 @@ class TestAttributes:
         )
         assert same > by_geometry_alone() + 0.05 and rescaled == pytest.approx(same, abs=0.01)
         assert missing > by_geometry_alone() - 0.04
+        assert not model.fusion.fuser.shares_decisions
 
     def test_a_cloud_that_lacks_them_is_named(self, study, out, tmp_path):
         for name, made in (("cal", CAL), ("q1", QUERY)):

@@ -167,14 +167,12 @@ def test_kernel_regression_is_logistic_regression_on_its_kernel():
     rng = np.random.default_rng(0)
     x, others = rng.normal(size=(2, 3, 200)).astype("f4")
     labels, weights = (x**2 + rng.normal(size=x.shape)).argmax(axis=0), rng.random(200) + 0.5
-    examples, flat = Examples(x, labels, weights), np.zeros((3, 200))
-    ours = train_kernel(
-        examples, 9.0 * np.arange(600).reshape(200, 3), 1, flat, np.full(3, 0.3), np.ones(3)
-    )
+    examples, flat, here = Examples(x, labels, weights), np.zeros((3, 200)), np.zeros((200, 3))
+    ours = train_kernel(examples, here, 1, flat, np.full(3, 0.3), np.ones(3))
     mapped = Nystroem(gamma=0.3, n_components=200).fit(x.T)
-    theirs = LogisticRegression(C=20, tol=1e-8, max_iter=999)
+    theirs = LogisticRegression(C=75, tol=1e-8, max_iter=999)  # In one place, bumps are 1.5 high.
     theirs.fit(mapped.transform(x.T), labels, weights)
-    gaps = softmax(ours.logits(others)).T - theirs.predict_proba(mapped.transform(others.T))
+    gaps = softmax(ours.logits(others, here)).T - theirs.predict_proba(mapped.transform(others.T))
     assert np.abs(gaps).mean() < 0.01
 
 

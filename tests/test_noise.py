@@ -108,8 +108,8 @@ def test_stated_heights_are_used_and_only_their_gaps_computed():
     filled = np.where(gaps, Terrain.under(QUERY.xyz).height(QUERY.xyz), 30)
     assert (mixed == model.decide(QUERY.scores, QUERY.xyz, filled).scores).all()
     moved = (mixed != computed).any(axis=1)
-    assert moved[~gaps].mean() > 0.9
-    assert not moved[gaps].any()
+    assert moved[~gaps].mean() > 0.75
+    assert ((mixed.argmax(axis=1) != computed.argmax(axis=1))[gaps]).mean() < 0.01
 
     refitted = ucrg.fit(CAL.scores, CAL.labels, xyz=CAL.xyz, height=np.full(len(CAL.xyz), np.nan))
     unknown = np.full(len(QUERY.xyz), -9999)

@@ -225,6 +225,7 @@ def assert_equals_serial(out):
     assert {path.name for path in out.rglob("*") if path.suffix != ".receipt"} == {
         *serial,
         ".ucrg",
+        "classes.csv",
         "summary.json",
     }
 

@@ -1,5 +1,6 @@
 """The class, confidence and scores that a method gives each point."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -67,11 +68,13 @@ class Decision:
 
     @staticmethod
     def empty(count: int, like: "Decision") -> "Decision":
-        zeros = {n: np.zeros((count, *own.shape[1:]), own.dtype) for n, own in like.columns.items()}
-        return replace(like, **zeros)
+        return like._with_each(lambda own: np.zeros((count, *own.shape[1:]), own.dtype))
 
     def take(self, rows: Array) -> "Decision":
-        return replace(self, **{n: own.take(rows, axis=0) for n, own in self.columns.items()})
+        return self._with_each(lambda own: own.take(rows, axis=0))
+
+    def _with_each(self, change: Callable[[Array], Array]) -> "Decision":
+        return Decision(**{name: change(own) for name, own in self.columns.items()})
 
     def put(self, rows: Array, other: "Decision") -> None:
         for name, own in other.columns.items():

@@ -15,6 +15,7 @@ from ucrg.core.rule import LocalRule
 from ucrg.engine.buffers import Overlap
 from ucrg.engine.ledger import digest
 from ucrg.engine.tiles import Margin, read_margin
+from ucrg.io.npy import PARSING_HEADER
 
 
 class Job(ABC):
@@ -69,4 +70,5 @@ class Task:
     def claimed(self) -> dict[Path, Array]:
         """The positions that each overlapping cloud scores itself. One that failed has none."""
         files = {o.other: self.scratch_file(o.other, "npy") for o in self.overlaps}
-        return {cloud: np.load(file) for cloud, file in files.items() if file.exists()}
+        with PARSING_HEADER:
+            return {cloud: np.load(file) for cloud, file in files.items() if file.exists()}

@@ -50,6 +50,9 @@ class ColumnFiles:
         """Those with rows, in order."""
         return sorted(self._written)
 
+    def count(self, table: int) -> int:
+        return self._written[table]
+
     def append(self, table: int, columns: Mapping[str, Array], rows: Array | None = None) -> None:
         """Add all of the `columns`, or their rising `rows`. A table's columns are always alike."""
         whole = len(next(iter(columns.values())))

@@ -29,7 +29,6 @@ Results = Callable[[Decider, Points], Mapping[str, Array]]
 """Decides a batch, and gives the columns that are to be kept of that."""
 Describer = Callable[[Iterable[Points], Points], Array]
 """From the pieces of a cloud, and n of its points with their heights, gives (F, n) features."""
-_SHARING = 6  # Regions in a row lie together, and share a terrain: its margin is wide.
 
 
 class SpilledCloud:
@@ -43,6 +42,8 @@ class SpilledCloud:
         )
         self._shares: deque[tuple[int, dict[int, int]]] = deque()
         """For each piece, its number of points, and how many rows it gave to each region."""
+        self._runs: list[range] = []
+        """For each region, those that share its terrain."""
         self._lock, self._terrain_of_run = Lock(), lru_cache(2)(self._fitted_terrain)
         for points in margin.points:
             for region, rows in regions.members(points.coordinates, rule.reach):
@@ -100,6 +101,18 @@ class SpilledCloud:
     def _save_grounds(self) -> None:
         if self._rule.needs_height:
             map_threads(self._save_ground, {*self._own.tables, *self._low.tables}, limit=4)
+            self._runs = self._sharing_terrain()
+
+    def _sharing_terrain(self) -> list[range]:
+        """A terrain's margin is wide, so regions in a row, which lie together, share one. It takes
+        no more low points than a region has points."""
+        regions, runs = range(self._regions.count), list[range]()
+        most = max(map(self._own.count, regions))
+        while (first := len(runs)) < len(regions):
+            totals = np.cumsum([self._ground.count(region) for region in regions[first:]])
+            run = range(first, first + max(int((totals <= most).sum()), 1))
+            runs += [run] * len(run)
+        return runs
 
     def _save_ground(self, region: int) -> None:
         pieces = chain(self._low.all(region), self._own.all(region, ["xyz"]))
@@ -107,11 +120,11 @@ class SpilledCloud:
 
     def _terrain_around(self, region: int) -> Terrain:
         with self._lock:
-            return self._terrain_of_run(region // _SHARING)
+            return self._terrain_of_run(self._runs[region])
 
-    def _fitted_terrain(self, run: int) -> Terrain:
+    def _fitted_terrain(self, run: range) -> Terrain:
         boxes, margin = self._regions.boxes, self._rule.reach + Terrain.REACH
-        own = boxes[run * _SHARING :][:_SHARING]
+        own = [boxes[region] for region in run]
         others = sorted({other for box in own for other in near(boxes, box, margin)})
         lowest = (piece["xyz"] for other in others for piece in self._ground.all(other))
         pieces = chain([self._outer_ground], lowest)

@@ -13,6 +13,7 @@ from ucrg.engine.scratch import to_columns, to_records
 from ucrg.geometry.regions import within_boxes
 from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
+from ucrg.io.npy import PARSING_HEADER
 
 _JOINED_ROWS = 100_000
 
@@ -56,4 +57,6 @@ def read_margin(edges: Sequence[Path], boxes: Array, reach: float) -> Margin:
 def _blocks(edge: Path) -> Iterator[Array]:
     with edge.open("rb") as file:
         while file.peek(1):
-            yield np.load(file, max_header_size=1 << 20)
+            with PARSING_HEADER:
+                block = np.load(file, max_header_size=1 << 20)
+            yield block

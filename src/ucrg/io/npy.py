@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -22,6 +23,8 @@ from ucrg.io.base import Chunk, PointFile
 
 _COORDINATES = ("xyz", "coords", "coord", "points")
 _MAX_COLUMNS = 4096
+PARSING_HEADER = Lock()
+"""NumPy reads a header with Python's parser, which in 3.11 fails if two threads use it at once."""
 with np.errstate(invalid="ignore"):  # Looking float16 up is several times faster than `astype`.
     _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -132,7 +135,8 @@ class NumpyFile(PointFile):
     def _member(self, name: str, stream: IO[bytes], length: int) -> _Member:
         old = npy_format.read_magic(stream) == (1, 0)
         read = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
-        member = _Member(name, *read(stream), stream.tell())
+        with PARSING_HEADER:
+            member = _Member(name, *read(stream), stream.tell())
         if _holds_points(member):
             held = (length - member.start) // (math.prod(member.shape[1:]) * member.dtype.itemsize)
             if held < member.shape[0]:

@@ -133,6 +133,7 @@ class _Auto(Record):
     from_plots: _Ensemble | None
     from_answers: _Ensemble | None
     sharpness: float
+    shares_decisions: bool = True
     familiar: tuple[_Familiarity, ...]
     held_out: _HeldOut | None
 

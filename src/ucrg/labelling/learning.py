@@ -42,6 +42,7 @@ class Learning:
         auto = self._fitted(self.classes != NO_CLASS)
         if not len(self._answered):
             return auto
+        auto = auto.checked_for_sharing(self._reference)
         return auto.updated(familiar=(*auto.familiar, auto.familiarity_with(self._reference)))
 
     @cached_property
@@ -73,7 +74,10 @@ class Learning:
         given = self.classes[rows]
         likelihood = scores[given, np.arange(len(rows))]
         is_known = np.bincount(given, minlength=k)[given] >= _FOLDS  # A new class is no error.
-        found = np.flatnonzero((likelihood < _DOUBTFUL) & is_known)
+        # Asked points are close calls between two classes, so a third needs less to be doubted.
+        is_third = (scores > likelihood).sum(axis=0) >= 2
+        limit = np.where(is_third, 2 * _DOUBTFUL, _DOUBTFUL)
+        found = np.flatnonzero((likelihood < limit) & (scores.max(axis=0) > 0.6) & is_known)
         found = found[np.argsort(likelihood[found])]
         return rows[found], scores[:, found].argmax(axis=0), scores[:, found].max(axis=0)
 

@@ -1,6 +1,6 @@
 """Features from what a scanner records beside position: intensity, returns and colour.
 
-None depends on a scanner's units, and all are zero where a cloud lacks the fields.
+None depends on a scanner's units, and all are constant where a cloud lacks the fields.
 """
 
 from collections.abc import Collection, Mapping
@@ -33,7 +33,12 @@ def recorded(fields: Mapping[str, Array]) -> tuple[Attribute, ...]:
 
 
 def feature_count(attributes: Collection[Attribute]) -> int:
-    return sum(2 if attribute == "intensity" else 6 for attribute in attributes)
+    return len(are_local(attributes))
+
+
+def are_local(attributes: Collection[Attribute]) -> list[bool]:
+    """For each of the `features`, whether it can differ much between neighbours."""
+    return [row < 4 for own in attributes for row in range(2 if own == "intensity" else 6)]
 
 
 def channels(attributes: Collection[Attribute], fields: Mapping[str, Array]) -> list[Array]:
@@ -44,7 +49,8 @@ def channels(attributes: Collection[Attribute], fields: Mapping[str, Array]) -> 
         if attribute == "intensity":
             found += [level := np.arcsinh(own[0]), level * level]
         elif attribute == "returns":
-            found += [own[1] > 1, (own[0] > 0) & (own[0] < own[1])]
+            is_missing = own[1] == 0  # Which must not look like a single return.
+            found += [1.0 * (own[1] > 1) - is_missing, (own[0] > 0) & (own[0] < own[1])]
         else:
             total = np.maximum(np.abs(own).sum(axis=0), np.float32(1e-6))
             found += [(own[0] - own[1]) / total, (own[2] - own[1]) / total]

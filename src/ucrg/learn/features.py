@@ -65,6 +65,12 @@ class Scales(Record):
         return 1 + shape + texture + attributes.feature_count(self.attributes)
 
     @property
+    def own_rows(self) -> Array:
+        """Those of a point's own attributes and its nearest's, counted from the height's row."""
+        first = self.geometry_count - attributes.feature_count(self.attributes)
+        return first + np.flatnonzero(attributes.are_local(self.attributes))
+
+    @property
     def broad_rows(self) -> Array:
         """Those that describe a place more than a point, counted from the height's row.
 

@@ -77,9 +77,10 @@ def fit_auto(calibration: LabelledPoints, seed: int) -> Auto:
         learner = learn_from_plots(auto, own, counts[chosen].sum(), seed)
         return auto.updated(from_plots=learner, sharpness=_SHARPNESS if auto.base else 1)
 
-    return learnt_from(counts > 0).updated(
-        familiar=[auto.familiarity_with(np.hstack([sample.features for sample in samples]))],
-        held_out=held_out_score(samples, learnt_from),
+    features = np.hstack([sample.features for sample in samples])
+    fitted = learnt_from(counts > 0).checked_for_sharing(features)
+    return fitted.updated(
+        familiar=[auto.familiarity_with(features)], held_out=held_out_score(samples, learnt_from)
     )
 
 

@@ -30,7 +30,7 @@ from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
 _BLOCK, _BATCH = 8000, 1 << 18
-_GROUP, _SURE = 4, 0.9
+_GROUP, _SURE = 3, 0.9
 """Alike points within so many voxels share one decision, if it has this confidence."""
 _BANDS = (np.sinh(np.arange(-4, 41) / 8) / 10).astype(np.float32)
 """They must lie in one band of height: about 1 cm deep at the ground, and endless over 7 m."""
@@ -47,6 +47,7 @@ class Auto(Fuser):
         from_plots, from_answers: What was learnt from each kind of label, if there was any.
         sharpness: The power to which the scores are raised, so that confidence is near accuracy.
         familiar: What the calibration plots look like, and the clouds with answers.
+        shares_decisions: Whether alike points may share one. Not if attributes tell them apart.
     """
 
     kind: Literal["auto"] = "auto"
@@ -60,6 +61,7 @@ class Auto(Fuser):
     sharpness: float = Field(1.0, gt=0)
     familiar: tuple[Familiarity, ...] = ()
     held_out: HeldOut | None = None
+    shares_decisions: bool = True
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -136,7 +138,7 @@ class Auto(Fuser):
             groups.add(piece)
             return piece
 
-        pieces = map(grouping, pieces) if self.learners else pieces
+        pieces = map(grouping, pieces) if self.learners and self.shares_decisions else pieces
         decide: Decider = partial(self._decide, self._context(pieces), None)
         decide = Cascade(decide, groups, _SURE) if groups else decide
         return Cascade(decide, thinned, 0) if thinned else decide
@@ -196,6 +198,18 @@ class Auto(Fuser):
         if not self.base and self.learners:  # Nothing suggests a class that had no label.
             scores *= np.any([learner.seen for learner in self.learners], axis=0)[:, None]
         return scores / scores.sum(axis=0)
+
+    def checked_for_sharing(self, features: Array) -> Self:
+        """Points that share a decision may differ in their attributes. So see, on a sample's
+        `features`, whether sure decisions would change with the attributes of other points."""
+        if not (self.scales and self.scales.attributes and features.size):
+            return self
+        features = features[:, :: features.shape[1] // 4000 + 1].copy()
+        scores, rows = self.scores(features), self.geometry.start + self.scales.own_rows
+        features[rows] = np.random.default_rng(0).permutation(features[rows], axis=1)
+        changed = self.scores(features).argmax(axis=0) != scores.argmax(axis=0)
+        is_safe = np.mean(changed & (scores.max(axis=0) >= _SURE)) < 0.002
+        return self.updated(shares_decisions=bool(is_safe and self.shares_decisions))
 
     def familiarity_with(self, features: Array) -> Familiarity:
         """From the `features` of a sample of the labelled clouds."""
