@@ -11,6 +11,7 @@ from support import CODES, LEGEND, command, edit, fused, plot, save_plot, summar
 import ucrg
 from ucrg.align.inputs import CloudInput
 from ucrg.jobs.questions import open_questions
+from ucrg.labelling.stopping import stop_hint
 from ucrg.sources.simulation import CLASSES
 
 SOURCES = "".join(f'[sources.{s}]\npath = "{s}/{{name}}.npy"\n' for s in "ab")
@@ -147,6 +148,22 @@ def test_the_command_says_how_things_stand(survey):
     play(survey, 2)
     text = command("pick", survey, "-n", 7).stdout
     assert "The last 25 answers changed" in text and "7 points" in text and "round-3.csv" in text
+
+
+@pytest.mark.parametrize(
+    ("last", "change", "answers", "understory", "advice"),
+    [
+        (25, 0.01, [10, 10, 40, 40], 0.1, "It has settled: you can stop."),
+        (25, 0.03, [10, 10, 40, 40], 0.1, "More should still help."),
+        (5, 0.01, [10, 10, 40, 40], 0.1, "More should still help."),
+        (25, 0.01, [10, 10, 40, 39], 0.1, "It is too early to stop"),
+        (25, 0.01, [10, 4, 90, 90], 0.1, "Go on, since there are few answers for understory."),
+        (25, 0.01, [10, 0, 90, 90], 0.0, "next to no understory. If that is right, you can stop."),
+    ],
+)
+def test_stopping_needs_a_still_map_and_enough_answers(last, change, answers, understory, advice):
+    shares = np.array([0.3, understory, 0.2, 0.5 - understory])
+    assert advice in stop_hint(last, change, CLASSES, np.array(answers), shares)
 
 
 def test_a_class_that_no_source_knows_is_found(tmp_path):

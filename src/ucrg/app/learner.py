@@ -15,7 +15,7 @@ from ucrg.app.maps import Maps
 from ucrg.app.surroundings import DECIMALS, Surroundings
 from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.jobs.questions import Questions
-from ucrg.labelling.learning import Learning, stop_hint
+from ucrg.labelling.learning import Learning
 
 _PICKED = 12  # Questions from one fit. More than are answered before the next.
 _LAST = 25  # Answers, whose effect on the map gives the stop hint.
@@ -126,8 +126,7 @@ class Learner:
     def _review(self) -> None:
         """The stop hint and the doubts each take further fits, so they come after the map."""
         questions, self._reviewed = self._questions, self._done
-        change = questions.change(_LAST)
-        hint = "" if change is None else stop_hint(_LAST, change)
+        hint = questions.stop_hint(_LAST, questions.change(_LAST))
         self.snapshot = snapshot = replace(self.snapshot, hint=hint)
         answers, doubted = questions.answers, questions.doubted()[:_LISTED]
         others = _listed(answers, doubted[self._is_other(answers)[doubted]]) | {**snapshot.others}

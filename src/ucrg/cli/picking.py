@@ -39,12 +39,10 @@ def pick(
 
 
 def _standing(picked: "Picked") -> list[str]:
-    from ucrg.labelling.learning import stop_hint
-
     if not any(picked.answers.values()):
         return ["There are no answers yet."]
     counts = ", ".join(f"{name} {count:,}" for name, count in picked.answers.items())
     lines = [
         f"Answers so far: {counts}" + f"; {picked.skipped:,} skipped" * bool(picked.skipped) + "."
     ]
-    return lines if picked.change is None else [*lines, stop_hint(picked.last, picked.change)]
+    return [*lines, picked.hint] if picked.hint else lines

@@ -25,6 +25,7 @@ class Picked(Record):
     Attributes:
         answers: How many each class has so far.
         change: The share of the map that the `last` answers changed; None if they were the first.
+        hint: Whether to go on, in words; empty without a `change`.
         is_listed: Whether the study's `labels` include the file, so that its answers will count.
     """
 
@@ -34,6 +35,7 @@ class Picked(Record):
     skipped: int
     last: int
     change: float | None
+    hint: str
     is_listed: bool
 
 
@@ -70,6 +72,7 @@ def pick(
         last = int(np.count_nonzero(files == files[-1:].max(initial=0)))
         last = last if last < len(files) else min(_LAST, len(files) // 2)  # All are in one file.
         change = questions.change(last)
+        hint = questions.stop_hint(last, change)
     _refuse_replacing(path, opened)  # Someone may have saved answers there since.
     names = np.array(questions.names, object)[sample.cloud[chosen]]
     write_text(path, label_file_text(names, sample.position[chosen], [""] * len(chosen)))
@@ -81,6 +84,7 @@ def pick(
         skipped=len(answers) - len(files),
         last=last,
         change=change,
+        hint=hint,
         is_listed=identity(path) in map(identity, opened.label_files()),
     )
 

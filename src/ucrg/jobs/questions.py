@@ -29,6 +29,7 @@ from ucrg.jobs.made_sources import SourceMaker
 from ucrg.jobs.sample_cache import SampleCache
 from ucrg.labelling.picking import pick
 from ucrg.labelling.sample import Sample
+from ucrg.labelling.stopping import stop_hint
 from ucrg.study.study import Study
 
 
@@ -127,6 +128,13 @@ class Questions:
     def change(self, last: int = 25) -> float | None:
         """The share of the map that the `last` answers changed."""
         return self.learning.change(last)
+
+    def stop_hint(self, last: int, change: float | None) -> str:
+        """Whether to go on, given the `change` that the `last` answers made; empty without one."""
+        if change is None:
+            return ""
+        learning, names = self.learning, self.study.legend.names
+        return stop_hint(last, change, names, learning.answer_counts, learning.shares)
 
     def doubted(self) -> Array:
         """The indices of the answers that the others make very unlikely."""

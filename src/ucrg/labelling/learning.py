@@ -18,7 +18,7 @@ from ucrg.learn.examples import Examples
 _PATCH = 1.5  # Voxels. Answers of one class that are closer than this say much the same.
 FEW_ANSWERS = 200
 """Up to this many in a cloud, none is thinned out."""
-_MOST, _SETTLED = 10_000, 0.02
+_MOST = 10_000
 _FOLDS, _DOUBTFUL, _BLOCK = 5, 0.1, 4000
 
 
@@ -49,6 +49,17 @@ class Learning:
     def scores(self) -> Array:
         """(K, N) at every point of the sample."""
         return _scores(self.auto, self.sample)
+
+    @property
+    def answer_counts(self) -> Array:
+        """(K,) how many answers each class has."""
+        return np.bincount(self.classes[self._answered], minlength=self.start.class_count)
+
+    @property
+    def shares(self) -> Array:
+        """(K,) each class's share of the map."""
+        mapped = self.scores[:, self.sample.drawn].argmax(axis=0)
+        return np.bincount(mapped, minlength=self.start.class_count) / max(len(mapped), 1)
 
     def change(self, last: int) -> float | None:
         """The share of the map that the `last` answers changed; None without earlier ones."""
@@ -102,12 +113,6 @@ class Learning:
         return with_answers(
             self.start, Examples(points.features, classes, weights), points.xyz, self._reference
         )
-
-
-def stop_hint(last: int, change: float) -> str:
-    """Whether to go on, from the share of the map that the `last` answers changed."""
-    advice = "It has settled: you can stop." if change < _SETTLED else "More should still help."
-    return f"The last {last:,} answers changed {change:.1%} of the map. {advice}"
 
 
 def second_look(doubted: Sequence[str]) -> str:
