@@ -86,7 +86,8 @@ def test_the_file_shows_nothing_of_the_map(job):
     assert len({point(row) for row in rows}) == 300 and not any(row["class"] for row in rows)
     codes = np.array([list(row["check"]) for row in rows])
     assert min(len({*column}) for column in codes.T[1:]) > 24
-    assert command("sample", job / "out", "-n", 300, "-o", job / "again.csv").exit_code == 0
+    result = command("sample", job / "out", "-n", 300, "-o", job / "again.csv")
+    assert result.exit_code == 0 and f"ucrg label {job / 'ucrg.toml'} --points" in result.stdout
     assert read(job / "again.csv") == rows
     assert read(ucrg.sample(job / "out", 300, job / "again.csv", seed=1)) != rows
 

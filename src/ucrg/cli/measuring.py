@@ -20,11 +20,11 @@ def sample(
 ) -> None:
     """Draw random points of a finished map, to be checked by eye."""
     with session() as terminal:
+        from ucrg.cli.results import show_sample
+        from ucrg.jobs.finished_map import FinishedMap
+
         ucrg.sample(folder, n, out, seed=seed, progress=terminal)
-        terminal.say(
-            f"Wrote {out}. Answer its rows from the top, in a spreadsheet or with: "
-            f"ucrg label STUDY --points {out}\nThen run: ucrg assess {folder} {out}"
-        )
+        show_sample(terminal, out, folder, FinishedMap.open(folder).study_file)
 
 
 def assess(

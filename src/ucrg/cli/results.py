@@ -121,6 +121,14 @@ def show_check(terminal: Terminal, found: "Check", study: Path) -> None:
         terminal.explained(table)
 
 
+def show_sample(terminal: Terminal, checks: Path, folder: Path, study: Path | None) -> None:
+    terminal.say(f"Wrote {checks}.", "bold")
+    terminal.say("Answer its rows from the top, in the browser or in a spreadsheet.")
+    label = typed("ucrg label", study or "STUDY", "--points", checks)
+    assess = typed("ucrg assess", folder, checks)
+    terminal.next_steps({"Answer them in the browser": label, "Then measure the map": assess})
+
+
 def _show_method(terminal: Terminal, model: Explanation) -> None:
     setting = "" if terminal.details or not model.setting else str(model.setting)
     reasons = (

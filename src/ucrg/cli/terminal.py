@@ -145,13 +145,15 @@ class Terminal(Progress):
         self.verdict(comparison_verdict(comparison))
 
     def verdict(self, verdict: Verdict) -> None:
-        self.tables(*verdict.tables)
         self.say(verdict.headline, "bold")
         self.say("\n".join([verdict.evidence, *verdict.findings]))
         self.explain(verdict.text)
         self.warnings(verdict.warnings)
         if verdict.next_step:
             self.say(f"Next: {verdict.next_step}")
+        if verdict.tables:
+            self.say("")
+            self.tables(*verdict.tables)
 
     def warnings(self, warnings: Sequence[str]) -> None:
         for warning in warnings:

@@ -80,6 +80,12 @@ class FinishedMap:
         """Changes when the folder gets another map."""
         return [result.fingerprint for result in self.summary.clouds]
 
+    @property
+    def study_file(self) -> Path | None:
+        """The one that the map was made from, unless it has gone since."""
+        written = Path(self.summary.settings["study"])
+        return next((own for own in (written, self.locate(str(written))) if own.is_file()), None)
+
     def warn_of_failures(self, progress: Progress) -> None:
         if failed := [Path(cloud).name for cloud in self.summary.failures]:
             progress.warn(

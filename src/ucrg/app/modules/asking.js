@@ -10,7 +10,7 @@ import { byId } from "viewer/dom.js";
 
 const FINISHED = setup.has_map
   ? "No question is left. Roam the map, or write the result."
-  : "Every point is answered. Now run `ucrg assess`.";
+  : "Every point is answered. In the terminal, press Ctrl-C and run ucrg assess.";
 
 let current = null;
 /** Promises of the questions to come. One that failed gives undefined, and the end null. */
