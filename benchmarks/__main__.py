@@ -2,16 +2,15 @@
 
 import argparse
 
-from benchmarks import data, files, in_memory, jobs, page
+from benchmarks import data, files, in_memory, jobs, page, surveys
 
 GROUPS = {
     group.__name__: group
     for group in (
+        *(surveys.apply, surveys.growth, surveys.loop, surveys.pick, surveys.first_run, page.page),
         *(in_memory.gate, in_memory.methods, in_memory.knora, in_memory.trees),
         *(files.formats, files.matching),
-        *(jobs.commands, jobs.apply, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
-        jobs.pick,
-        page.page,
+        *(jobs.commands, jobs.calibration, jobs.landscape, jobs.report, jobs.sources),
     )
 }
 

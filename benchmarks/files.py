@@ -4,11 +4,12 @@ import laspy
 import numpy as np
 import pypcd4
 
-from benchmarks import baselines, data
+from benchmarks import baselines, data, dense
 from benchmarks.measure import count, heading, row, timed, ucrg_command
 from ucrg.align.opening import infer_readings
 from ucrg.align.reader import CloudReader
 from ucrg.align.scan import Scan
+from ucrg.geometry.close_pairs import CloseSearch
 from ucrg.io.base import Added
 from ucrg.io.formats import open_points, write_cloud
 from ucrg.study.study import Study
@@ -113,3 +114,13 @@ def matching(scale):
         row(name, timed(match, 2), *plain)
         row("`ucrg check` of the same", ucrg_command("check", folder / "thin.toml"), *plain)
         (folder / "whole.ply").unlink()
+
+    folder = dense.survey(points := int(5e6 * scale))
+    xyz = laspy.read(folder / "clouds/tile0.laz").xyz
+    thin = np.load(folder / dense.THINNED / "tile0.npy")[:, :3].copy()
+    row(
+        f"The grid search alone, {count(points)} terrestrial to {count(len(thin))}",
+        timed(lambda: CloseSearch(thin, 0.025).nearest(xyz)),
+        "SciPy KD-tree",
+        timed(lambda: baselines.neighbours(thin, xyz, k=1), 2),
+    )

@@ -1,7 +1,5 @@
 """Whole commands, start-up included."""
 
-import shutil
-
 import laspy
 import numpy as np
 
@@ -9,14 +7,13 @@ import ucrg
 from benchmarks import baselines, data
 from benchmarks.data import OUT, POOLS, WORK, clear_output, model, survey
 from benchmarks.measure import Cost, count, heading, process, row, timed, ucrg_command
-from ucrg.study.study import Study
 
 
-def _job(*arguments, repeats=1):
+def job(*arguments, repeats=1):
     return ucrg_command(*arguments, "-o", OUT, before=clear_output, repeats=repeats)
 
 
-def _copy(folder, repeats=1):
+def copy_of(folder, repeats=1):
     tiles = sorted(folder.glob("clouds/tile*.laz"))
     return "chunked laspy copy", process(
         baselines.__file__, "copy", *tiles, WORK / "copy.laz", repeats=repeats
@@ -42,7 +39,7 @@ def commands(scale):
         "demo": ("demo",),
     }
     for name, arguments in jobs.items():
-        row(f"`{name}`", _job(*arguments, repeats=2), *plain)
+        row(f"`{name}`", job(*arguments, repeats=2), *plain)
     for name, arguments in {
         "fit": (pool,),
         "select": (pool,),
@@ -62,53 +59,7 @@ def commands(scale):
     )
     for name, folder in POOLS.items():
         row(f"`fit` on {name}", ucrg_command("fit", folder, "-o", OUT / "file"))
-        row(f"`compare --leave-one-plot` on {name}", _job("compare", folder, "--leave-one-plot"))
-
-
-def pick(scale):
-    heading("`pick`")
-    for points, tiles in ((int(2e7 * scale), 1), (int(2e7 * scale), 200)):
-        folder, name = survey(points, tiles), f"{count(points)} in {tiles} file(s)"
-        study, labels = folder / "answers.toml", folder / "labels"
-        text = (folder / "ucrg.toml").read_text()
-        study.write_text(text.replace('calibration = ["clouds/plot.laz"]', 'labels = ["labels"]'))
-        for old in (labels, folder / ".ucrg"):
-            shutil.rmtree(old, ignore_errors=True)
-        labels.mkdir()
-        first = ucrg_command("pick", study, "-n", 300)
-        _answer_by_height(labels / "round-1.csv", Study.open(study).legend.names)
-        later = ucrg_command("pick", study, "-o", OUT / "next.csv", repeats=3)
-        row(f"the first, {name}", first, "`apply`", _job("apply", model("auto"), folder))
-        read = f"import laspy, glob; [laspy.read(p) for p in glob.glob('{folder}/clouds/tile*')]"
-        row(f"after 300 answers, {name}", later, "laspy read", process("-c", read, repeats=2))
-
-
-def _answer_by_height(path, classes):
-    header, *lines = path.read_text().splitlines()
-    lines.sort(key=lambda line: float(line.split(",")[3]))
-    answered = (line + classes[n * len(classes) // len(lines)] for n, line in enumerate(lines))
-    path.write_text("\n".join([header, *answered]))
-
-
-def apply(scale):
-    heading("`apply`, LAZ to LAZ")
-    folder = survey(points := int(2e7 * scale))
-    row(
-        f"shared, {count(points)}",
-        _job("apply", model("shared"), folder, repeats=3),
-        *_copy(folder, 3),
-    )
-    for points, shuffled in (
-        (int(5e6 * scale), False),
-        (int(5e6 * scale), True),
-        (int(5e7 * scale), True),
-    ):
-        folder = survey(points, shuffled=shuffled)
-        ours, rival = _job("apply", model("auto"), folder), ()
-        if points <= 1e7:
-            xyz = laspy.read(folder / "clouds/tile0.laz").xyz
-            rival = "SciPy, 16 neighbours", timed(lambda: baselines.neighbours(xyz), 1)
-        row(f"auto, {count(points)}{', shuffled' * shuffled}", ours, *rival)
+        row(f"`compare --leave-one-plot` on {name}", job("compare", folder, "--leave-one-plot"))
 
 
 def calibration(scale):
@@ -125,25 +76,25 @@ def calibration(scale):
         row(
             f"{count(points)}, shuffled",
             ucrg_command("fit", folder / "large.toml", "-o", OUT / "file"),
-            *_copy(folder),
+            *copy_of(folder),
         )
 
 
 def landscape(scale):
     heading("One file and many tiles")
     for tiles in (1, 20, 200):
-        for points in {1: (1e7, 1e8), 20: (1e7,), 200: (1e8,)}[tiles]:
+        for points in {1: (1e8,), 20: (1e7,), 200: (1e8,)}[tiles]:
             folder = survey(int(points * scale), tiles)
             plain, where = (
-                _copy(folder),
+                copy_of(folder),
                 f"{count(int(points * scale))} in {tiles} file{'s' * (tiles > 1)}",
             )
             for method in ("shared", "auto"):
-                row(f"{method}, {where}", _job("apply", model(method), folder), *plain)
+                row(f"{method}, {where}", job("apply", model(method), folder), *plain)
             if tiles == 20:
                 row(
                     f"auto, {where}, `--workers 2`",
-                    _job("apply", model("auto"), folder, "--workers", 2),
+                    job("apply", model("auto"), folder, "--workers", 2),
                     *plain,
                 )
     few, many = survey(20_000, 20), survey(220_000, 220)
@@ -155,7 +106,7 @@ def landscape(scale):
         ("auto", "apart.toml", ", no margins"),
         ("auto", "ucrg.toml", ", with margins"),
     ):
-        short, long = (_job("apply", model(method), f / study, repeats=2) for f in (few, many))
+        short, long = (job("apply", model(method), f / study, repeats=2) for f in (few, many))
         each = Cost((long.seconds - short.seconds) / 200)
         row(f"{method}, each further tile of 1,000 points{kind}", each)
 
@@ -164,8 +115,8 @@ def report(scale):
     heading("The report")
     for points in (int(1e6 * scale), int(1e8 * scale)):
         arguments, repeats = ("run", survey(points), "--method", "shared"), 3 if points < 1e7 else 1
-        without = _job(*arguments, "--no-report", repeats=repeats)
-        ours = _job(*arguments, repeats=repeats)
+        without = job(*arguments, "--no-report", repeats=repeats)
+        ours = job(*arguments, repeats=repeats)
         size = (OUT / "report.html").stat().st_size / 1e6
         row(
             f"`run`, {count(points)} (a page of {size:.1f} MB)",

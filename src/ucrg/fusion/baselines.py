@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ucrg.core.arrays import Array, frozen
-from ucrg.core.kernels import map_spans, non_allocating_kernel, reordering_kernel
+from ucrg.core.kernels import map_spans, reordering_kernel
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
 from ucrg.core.record import Floats, expect_shape
@@ -63,7 +63,7 @@ class WeightTable(WeightedFuser):
         return mean
 
 
-@non_allocating_kernel
+@reordering_kernel
 def _add_shares(scores: Array, out: Array) -> None:
     """Add each row, scaled to sum to 1. An all-zero or NaN row adds nothing."""
     for i in range(len(scores)):

@@ -1,7 +1,9 @@
 """One point to stand for each group of points that lie close together and look alike."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,9 +24,17 @@ class Representatives:
 
     Args:
         bands: If given, rising heights above ground that no group may span.
+        votes_of: Gives the (M, N) uint8 votes that must be alike, if not the sources' own.
     """
 
-    def __init__(self, size: float, bands: Array | None = None, room: int = 1024) -> None:
+    def __init__(
+        self,
+        size: float,
+        bands: Array | None = None,
+        votes_of: Callable[[Points], Array] = attrgetter("votes"),
+        room: int = 1024,
+    ) -> None:
+        self._votes_of = votes_of
         self._size, self._bands, self._cells = size, bands, Cells(room)
         self._groups = np.empty((0, 3), np.int64)  # The least hash, its place, and the count.
         self._kept: list[Points] = []
@@ -76,7 +86,7 @@ class Representatives:
         if self._bands is not None and points.height is not None:
             heights, bands = for_kernel(points.height, np.float32), self._bands
         xyz = for_kernel(points.coordinates, np.float64)
-        return _keys(xyz, self._size, points.votes, heights, bands)
+        return _keys(xyz, self._size, self._votes_of(points), heights, bands)
 
 
 def thinned(points: Points, size: float) -> tuple[Points, Array]:

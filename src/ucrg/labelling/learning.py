@@ -10,6 +10,7 @@ from ucrg.core.arrays import NO_CLASS, Array
 from ucrg.core.kernels import map_threads
 from ucrg.fusion.auto.answers import with_answers
 from ucrg.fusion.auto.fuser import Auto
+from ucrg.fusion.auto.sharing import checked_for_sharing
 from ucrg.geometry.cells import Cells, cell_keys
 from ucrg.geometry.patches import thinned_patches
 from ucrg.labelling.sample import Sample
@@ -42,7 +43,7 @@ class Learning:
         auto = self._fitted(self.classes != NO_CLASS)
         if not len(self._answered):
             return auto
-        auto = auto.checked_for_sharing(self._reference)
+        auto = checked_for_sharing(auto, self._reference)
         return auto.updated(familiar=(*auto.familiar, auto.familiarity_with(self._reference)))
 
     @cached_property

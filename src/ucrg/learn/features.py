@@ -16,8 +16,8 @@ import numpy as np
 from pydantic import Field
 
 from ucrg.core.arrays import NO_CLASS, Array, for_kernel
-from ucrg.core.groups import Groups
-from ucrg.core.kernels import kernel
+from ucrg.core.groups import Groups, group_numbers
+from ucrg.core.kernels import non_allocating_kernel
 from ucrg.core.points import Points
 from ucrg.core.record import Record
 from ucrg.geometry.features import NEIGHBOURHOODS, Surroundings, height_feature, shape_count, spread
@@ -138,18 +138,25 @@ def score_count(groups: Sequence[Groups], class_count: int, scales: Scales | Non
 
 def own_scores(points: Points, groups: Sequence[Groups], fused: Array, out: Array) -> None:
     """Fill a row for each source's each group. Where it abstains, the (N, K) `fused` stand in."""
-    q, fused, rows = points.probabilities(), for_kernel(fused), iter(out)
-    for source, own in enumerate(groups):
-        for group, row in zip(own, rows, strict=False):
-            _own_scores(q, source, points.votes[source], fused, np.array(group), row)
+    fused, first = for_kernel(fused), 0
+    for own, scores, votes in zip(groups, points.scores, points.votes, strict=True):
+        firsts, rows = np.array([group[0] for group in own]), out[first : first + len(own)]
+        _own_scores(scores, votes, firsts, fused, group_numbers(own), rows)
+        first += len(own)
 
 
-@kernel
+@non_allocating_kernel
 def _own_scores(
-    q: Array, source: int, votes: Array, fused: Array, group: Array, out: Array
+    scores: Array, votes: Array, firsts: Array, fused: Array, group_of: Array, out: Array
 ) -> None:
-    for i in range(len(q)):
-        out[i] = q[i, source, group[0]]
-        if votes[i] == NO_CLASS:
-            for c in group:
-                out[i] += fused[i, c]
+    for i in range(len(scores)):
+        total = 0.0
+        for c in range(scores.shape[1]):
+            total += scores[i, c]
+        abstains, scale = votes[i] == NO_CLASS, 1 / total
+        for group in range(len(firsts)):
+            out[group, i] = 0.0 if abstains else scores[i, firsts[group]] * scale
+        if abstains:
+            for c in range(scores.shape[1]):
+                if group_of[c] != NO_CLASS:
+                    out[group_of[c], i] += fused[i, c]

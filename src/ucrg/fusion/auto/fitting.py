@@ -14,6 +14,7 @@ from ucrg.core.points import Points
 from ucrg.fusion.auto.fuser import Auto
 from ucrg.fusion.auto.held_out import PlotSample, held_out_score
 from ucrg.fusion.auto.sampling import bounded, evened_labels
+from ucrg.fusion.auto.sharing import checked_for_sharing
 from ucrg.fusion.baselines import WeightTable
 from ucrg.fusion.partial import fit_by_distinction
 from ucrg.geometry.spacing import spacing_of
@@ -78,7 +79,7 @@ def fit_auto(calibration: LabelledPoints, seed: int) -> Auto:
         return auto.updated(from_plots=learner, sharpness=_SHARPNESS if auto.base else 1)
 
     features = np.hstack([sample.features for sample in samples])
-    fitted = learnt_from(counts > 0).checked_for_sharing(features)
+    fitted = checked_for_sharing(learnt_from(counts > 0), features)
     return fitted.updated(
         familiar=[auto.familiarity_with(features)], held_out=held_out_score(samples, learnt_from)
     )

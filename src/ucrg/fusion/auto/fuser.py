@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -18,22 +18,18 @@ from ucrg.core.rule import Decider
 from ucrg.fusion.auto.cascade import Cascade
 from ucrg.fusion.auto.probing import context_and_agreement
 from ucrg.fusion.auto.reasons import reasons
+from ucrg.fusion.auto.sharing import GROUP, SURE, alike_points, thinned_to
 from ucrg.fusion.explanation import Account, HeldOut
 from ucrg.fusion.fuser import Fuser
 from ucrg.fusion.partial import ByDistinction, PlainFuser
 from ucrg.geometry.features import NEIGHBOURHOODS
-from ucrg.geometry.thinning import Representatives
 from ucrg.geometry.voxels import spatial_order
 from ucrg.learn.agreement import RegionalAgreement
 from ucrg.learn.ensemble import Ensemble
 from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
-_BLOCK, _BATCH = 8000, 1 << 18
-_GROUP, _SURE = 3, 0.9
-"""Alike points within so many voxels share one decision, if it has this confidence."""
-_BANDS = (np.sinh(np.arange(-4, 41) / 8) / 10).astype(np.float32)
-"""They must lie in one band of height: about 1 cm deep at the ground, and endless over 7 m."""
+_BLOCK = 8000
 
 
 class Auto(Fuser):
@@ -100,7 +96,7 @@ class Auto(Fuser):
         if self.scales is None:
             return 0.0
         agreement = self.needs_agreement * RegionalAgreement.reach(self.scales.voxel)
-        return self.scales.reach + agreement + _GROUP * self.scales.voxel
+        return self.scales.reach + agreement + GROUP * self.scales.voxel
 
     @property
     def grain(self) -> float | None:
@@ -131,34 +127,26 @@ class Auto(Fuser):
             return partial(self._decide, None, None)
         if self.needs_agreement:
             return partial(self._decide, *context_and_agreement(self, context))
-        thinned, pieces = self._thinned(context)
-        groups = Representatives(_GROUP * self.scales.voxel, _BANDS)
+        thinned, pieces = thinned_to(self.grain, context)
+        fused = lru_cache(1)(self.fused)
+        groups = alike_points(self.scales.voxel, fused)
 
-        def grouping(piece: Points) -> Points:
-            groups.add(piece)
-            return piece
+        def grouped(piece: Points) -> tuple[Points, Array]:
+            if self.learners and self.shares_decisions:
+                groups.add(piece)
+            return piece, fused(piece)
 
-        pieces = map(grouping, pieces) if self.learners and self.shares_decisions else pieces
-        decide: Decider = partial(self._decide, self._context(pieces), None)
-        decide = Cascade(decide, groups, _SURE) if groups else decide
+        around = Context(self.scales, self.class_count, map(grouped, pieces))
+        fused.cache_clear()
+        decide: Decider = partial(self._decide, around, None)
+        decide = Cascade(decide, groups, SURE) if groups else decide
         return Cascade(decide, thinned, 0) if thinned else decide
 
     def context(self, pieces: Iterable[Points]) -> Context | None:
-        return self._context(self._thinned(pieces)[1]) if self.scales else None
-
-    def _thinned(self, pieces: Iterable[Points]) -> tuple[Representatives | None, Iterable[Points]]:
-        """The cloud's representatives, if it is thinned; and the points that are left."""
-        batches = (batch.located() for piece in pieces for batch in piece.batches(_BATCH))
-        if not self.grain:
-            return None, batches
-        thinned = Representatives(self.grain)
-        for batch in batches:
-            thinned.add(batch)
-        return thinned, thinned.points.batches(_BATCH) if thinned else []
-
-    def _context(self, pieces: Iterable[Points]) -> Context:
-        assert self.scales is not None
-        return Context(self.scales, self.class_count, ((p, self.fused(p)) for p in pieces))
+        if self.scales is None:
+            return None
+        scored = ((piece, self.fused(piece)) for piece in thinned_to(self.grain, pieces)[1])
+        return Context(self.scales, self.class_count, scored)
 
     def fused(self, points: Points) -> Array:
         """(N, K) the sources' scores, before any smoothing. Without sources, all are equal."""
@@ -198,18 +186,6 @@ class Auto(Fuser):
         if not self.base and self.learners:  # Nothing suggests a class that had no label.
             scores *= np.any([learner.seen for learner in self.learners], axis=0)[:, None]
         return scores / scores.sum(axis=0)
-
-    def checked_for_sharing(self, features: Array) -> Self:
-        """Points that share a decision may differ in their attributes. So see, on a sample's
-        `features`, whether sure decisions would change with the attributes of other points."""
-        if not (self.scales and self.scales.attributes and features.size):
-            return self
-        features = features[:, :: features.shape[1] // 4000 + 1].copy()
-        scores, rows = self.scores(features), self.geometry.start + self.scales.own_rows
-        features[rows] = np.random.default_rng(0).permutation(features[rows], axis=1)
-        changed = self.scores(features).argmax(axis=0) != scores.argmax(axis=0)
-        is_safe = np.mean(changed & (scores.max(axis=0) >= _SURE)) < 0.002
-        return self.updated(shares_decisions=bool(is_safe and self.shares_decisions))
 
     def familiarity_with(self, features: Array) -> Familiarity:
         """From the `features` of a sample of the labelled clouds."""
