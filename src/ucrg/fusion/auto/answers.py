@@ -7,7 +7,7 @@ sources and any plots suggest is their starting point.
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.fusion.auto.fuser import Auto
+from ucrg.fusion.auto.fuser import SMOOTHING, Auto
 from ucrg.learn.ensemble import Ensemble, Member, boosted, offsets_of
 from ucrg.learn.examples import Examples
 from ucrg.learn.kernel_regression import train_kernel
@@ -28,6 +28,8 @@ def with_answers(auto: Auto, answers: Examples, xyz: Array, reference: Array) ->
     seen = np.bincount(answers.labels, minlength=auto.class_count) > 0
     if np.count_nonzero(seen) < 2:
         return auto.updated(from_answers=None)
+    if auto.scales and not auto.from_plots:
+        auto = auto.updated(smoothing=SMOOTHING)
     rows = slice(auto.geometry.stop)
     offset = 1.0 if auto.from_plots else 0.5
     offsets = offsets_of(auto.before_answers(answers.features), seen, offset)

@@ -11,7 +11,7 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.kernels import map_threads
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
-from ucrg.fusion.auto.fuser import Auto
+from ucrg.fusion.auto.fuser import SMOOTHING, Auto
 from ucrg.fusion.auto.held_out import PlotSample, held_out_score
 from ucrg.fusion.auto.sampling import bounded, evened_labels
 from ucrg.fusion.auto.sharing import checked_for_sharing
@@ -36,7 +36,7 @@ SOURCE_CREDIT = 5.0
 """How much more the sources weigh than a model with the same error on the examples. Theirs is an
 error on a plot that they have not seen, and a model's is on the one that it learnt from."""
 
-_SMOOTHING = (0.3, 0.2, 0.2, 0.2, 0.1)
+_LIGHT_SMOOTHING = (0.7, 0.15, 0.1, 0.05, 0)  # With no learner to bring back thin layers.
 _FINEST_VOXEL = 0.04  # Metres. Finer ones would see bark and needles, but no whole stem.
 _COARSE_VOXEL = 0.4  # Metres. So sparse a scan shows no branch, and texture would add only time.
 _SHARPNESS = 1.8  # A mean of unlike predictions is less sure than it could be.
@@ -60,7 +60,7 @@ def fit_auto(calibration: LabelledPoints, seed: int) -> Auto:
         groups=calibration.groups,
         base=fit_by_distinction(labelled, WeightTable.equal) if calibration.groups else None,
         scales=scales,
-        smoothing=_SMOOTHING if scales else [1],
+        smoothing=(SMOOTHING if has_labels else _LIGHT_SMOOTHING) if scales else [1],
     )
     if not has_labels:
         return auto

@@ -29,6 +29,7 @@ from ucrg.learn.ensemble import Ensemble
 from ucrg.learn.familiarity import Familiarity
 from ucrg.learn.features import SCORE_FLOOR, Context, Scales, own_scores, score_count
 
+SMOOTHING = (0.3, 0.2, 0.2, 0.2, 0.1)
 _BLOCK = 8000
 
 
