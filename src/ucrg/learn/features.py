@@ -30,6 +30,8 @@ from ucrg.learn.texture import TEXTURE_COUNT, Texture
 LEVELS = 5
 SCORE_FLOOR = np.float32(0.02)
 """Below this, a probability's logarithm is mostly noise."""
+SPARSE = 0.4
+"""Metres. A scan with such voxels shows no branch, and has nothing to thin."""
 _WIDEST_GRAIN = 0.025  # Metres.
 _DENSITY_STEPS = (0, 1), (0, 2), (1, 4)
 
@@ -50,7 +52,7 @@ class Scales(Record):
     @property
     def grain(self) -> float | None:
         """The edge of the cubes that a dense cloud is thinned to. Each lies within one voxel."""
-        if not self.texture:
+        if not self.texture or self.voxel >= SPARSE:
             return None
         return self.voxel / 2 ** max(math.ceil(math.log2(self.voxel / _WIDEST_GRAIN)), 1)
 

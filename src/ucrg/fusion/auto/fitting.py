@@ -21,7 +21,7 @@ from ucrg.geometry.spacing import spacing_of
 from ucrg.learn.attributes import recorded
 from ucrg.learn.ensemble import Ensemble, Member, boosted, offsets_of
 from ucrg.learn.examples import Copy, Examples, draw_examples
-from ucrg.learn.features import Scales
+from ucrg.learn.features import SPARSE, Scales
 
 COPIES = (
     Copy(13_000),
@@ -38,7 +38,6 @@ error on a plot that they have not seen, and a model's is on the one that it lea
 
 _LIGHT_SMOOTHING = (0.7, 0.15, 0.1, 0.05, 0)  # With no learner to bring back thin layers.
 _FINEST_VOXEL = 0.04  # Metres. Finer ones would see bark and needles, but no whole stem.
-_COARSE_VOXEL = 0.4  # Metres. So sparse a scan shows no branch, and texture would add only time.
 _SHARPNESS = 1.8  # A mean of unlike predictions is less sure than it could be.
 _ROUNDS, _LEAVES = 40, 12
 
@@ -119,4 +118,6 @@ def _scales(plots: Sequence[LabelledPoints]) -> Scales | None:
         return None
     voxel = max(2 * spacing_of(plot.points.coordinates for plot in plots), _FINEST_VOXEL)
     found = {attribute for plot in plots for attribute in recorded(plot.points.fields)}
-    return Scales(voxel=voxel, texture=voxel < _COARSE_VOXEL, attributes=sorted(found))
+    # In a sparse scan, texture adds only time to a source that knows every class.
+    texture = voxel < SPARSE or all(len(own) < plots[0].class_count for own in plots[0].groups)
+    return Scales(voxel=voxel, texture=texture, attributes=sorted(found))
