@@ -28,7 +28,7 @@ from ucrg.fusion.auto import fitting
 from ucrg.learn.examples import Copy
 from ucrg.learn.texture import TEXTURE_COUNT, Texture
 
-CREDITS = (1, 2, 3, 4, 5, 6, 8)
+CREDITS = (1, 2, 4, 6, 8, 10, 12)
 
 
 def _table(first, *columns):

@@ -32,9 +32,9 @@ COPIES = (
     Copy(3_000, density=0.1, slope=0.1, fields=False),
 )
 """What the models learn from, so that they hold on other slopes, sizes and densities."""
-SOURCE_CREDIT = 5.0
-"""How much more the sources weigh than a model with the same error on the examples. Theirs is an
-error on a plot that they have not seen, and a model's is on the one that it learnt from."""
+SOURCE_CREDIT = 8.0
+"""About how much more good sources weigh than a model with the same error on the examples. Theirs
+is an error on a plot that they have not seen, and a model's is on the one that it learnt from."""
 
 _LIGHT_SMOOTHING = (0.7, 0.15, 0.1, 0.05, 0)  # With no learner to bring back thin layers.
 _FINEST_VOXEL = 0.04  # Metres. Finer ones would see bark and needles, but no whole stem.
@@ -108,7 +108,8 @@ def learn_from_plots(
     memorised = 2 / np.sqrt(label_count)  # Trees can learn a few labels by heart.
     errors = [error(member.scores(examples.features, prior, seen)) for member in members]
     weights = 1 / (np.array(errors) + memorised)
-    weights /= weights.sum() + bool(auto.base) * SOURCE_CREDIT / (error(prior) + 0.005)
+    odds = (1 - error(prior)) / (error(prior) + 0.005)  # Poor sources lose their weight quickly.
+    weights /= weights.sum() + bool(auto.base) * SOURCE_CREDIT * odds
     weighted = [m.updated(weight=w) for m, w in zip(members, weights.round(4), strict=True)]
     return Ensemble(members=weighted, seen=seen.tolist())
 
