@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -14,6 +15,25 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+_GROWN = {}
+
+
+@pytest.fixture(autouse=True)
+def trees_grown_once(request, monkeypatch):
+    """Many tests fit `auto` to the very same examples. One that is about repeating grows anew."""
+    from ucrg.learn.trees import train_trees
+
+    def remembered(examples, outputs, *, offsets, **settings):
+        arrays = *vars(examples).values(), offsets
+        key = outputs, str(settings), *(hashlib.sha1(own.tobytes()).digest() for own in arrays)
+        if key not in _GROWN:
+            _GROWN[key] = train_trees(examples, outputs, offsets=offsets, **settings)
+        return _GROWN[key]
+
+    if "repeats_exactly" not in request.node.name:
+        monkeypatch.setattr("ucrg.learn.ensemble.train_trees", remembered)
 
 
 @pytest.fixture

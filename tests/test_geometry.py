@@ -15,7 +15,7 @@ from ucrg.geometry.regions import Regions, near, within_boxes
 from ucrg.geometry.voxels import VoxelSums, thin
 from ucrg.learn.examples import Examples
 from ucrg.learn.kernel_regression import train_kernel
-from ucrg.learn.perceptron import affine, softmax, train_binary
+from ucrg.learn.perceptron import softmax, train_binary
 from ucrg.learn.trees import train_trees
 
 seeds = st.integers(0, 10**6)
@@ -142,16 +142,6 @@ def test_trees_predict_what_lightgbm_does(leaves, monkeypatch):
     examples = Examples(x, (x[0] * x[1] > 0) + (x[2] > 1) * 1, np.ones(3000))
     trees = train_trees(examples, 3, rounds=12, leaves=leaves, rate=0.3)
     assert pytest.approx(boosters[0].predict(x.T, raw_score=True), abs=1e-5) == trees.logits(x).T
-
-
-@given(seeds, st.integers(1, 9), st.integers(0, 300))
-def test_affine_is_a_matrix_product(seed, inputs, n):
-    rng = np.random.default_rng(seed)
-    layer, x = (
-        rng.normal(size=(3, inputs + 1)).astype("f4"),
-        rng.normal(size=(inputs, n)).astype("f4"),
-    )
-    assert affine(layer, x) == pytest.approx(layer[:, :-1] @ x + layer[:, -1:], abs=1e-5)
 
 
 def test_a_hidden_layer_learns_what_a_line_cannot():
