@@ -16,7 +16,8 @@ from ucrg.align.locating import nearest_points
 from ucrg.align.scan import Scan
 from ucrg.core.errors import UcrgError
 from ucrg.core.legend import Legend
-from ucrg.io.labels import label_file_text, read_label_file
+from ucrg.io.label_text import label_file_text
+from ucrg.io.labels import read_label_file
 from ucrg.io.las.file import LasFile
 from ucrg.sources.simulation import CLASSES
 from ucrg.study.study import Study

@@ -11,7 +11,8 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT
 from ucrg.geometry.kdtree import KDTree
 from ucrg.geometry.patches import thinned_patches
-from ucrg.io.labels import label_file_text, read_label_file
+from ucrg.io.label_text import label_file_text
+from ucrg.io.labels import read_label_file
 from ucrg.jobs.answered import for_learning
 from ucrg.sources.simulation import CLASSES
 from ucrg.study.study import Study

@@ -20,7 +20,8 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.names import plain
 from ucrg.engine.ledger import digest
 from ucrg.io.atomic import replacing
-from ucrg.io.labels import LabelFile, label_file_text, read_label_file
+from ucrg.io.label_text import label_file_text
+from ucrg.io.labels import LabelFile, read_label_file
 from ucrg.io.text.dialect import Dialect
 from ucrg.io.text.file import bare_name, header_cells, names_axes
 from ucrg.io.text.sheet import Sheet

@@ -9,7 +9,8 @@ from ucrg.core.errors import UcrgError
 from ucrg.core.progress import SILENT, Progress
 from ucrg.core.record import Record
 from ucrg.io.atomic import write_text
-from ucrg.io.labels import label_file_text, read_label_file
+from ucrg.io.label_text import label_file_text
+from ucrg.io.labels import read_label_file
 from ucrg.io.paths import AnyPath, identity
 from ucrg.jobs.answered import warn_of_unread
 from ucrg.jobs.questions import open_questions

@@ -22,6 +22,7 @@ from ucrg.io.label_classes import (
     meaning_of_cells,
     meaning_of_codes,
 )
+from ucrg.io.label_text import as_written, decimals_of
 
 if TYPE_CHECKING:
     from ucrg.io.text.sheet import Sheet
@@ -33,8 +34,6 @@ USED_FILE = "labels-used.csv"
 
 _LARGEST_SHEET = 1 << 22  # Bytes. Larger text of nothing but numbers is read as a cloud is.
 _LEAST_MAP, _MOSTLY = 1000, 0.9  # Points, and the share of them that have the predicted code.
-_MOST_DECIMALS = 9
-_FORMULA_MARKS = ("=", "+", "-", "@", "#", "//")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,7 @@ class LabelFile:
         """(3,) how far each coordinate may be off, for its decimals or for being a float32."""
         halves = []
         for values in every_nth(self.position, 10_000).T:
-            half, single = 0.5 / 10 ** _decimals(values), values.astype(np.float32)
+            half, single = 0.5 / 10 ** decimals_of(values), values.astype(np.float32)
             if (np.abs(values - single) <= half).all():
                 half = max(half, float(np.spacing(np.abs(single).max(initial=0))) / 2)
             halves.append(half)
@@ -144,11 +143,11 @@ def _of_sheet(sheet: "Sheet", legend: Legend, label_field: str) -> LabelFile:
         cell = sheet.text(roles.classes or roles.point_name or "")[row]
         raise _unknown_class(f"{path}, line {lines[row]}", cell, legend)
     further = {
-        name.casefold(): _as_written(sheet.text(name))
+        name.casefold(): as_written(sheet.text(name))
         for name in sheet.columns
         if name not in (*roles.axes, roles.classes, roles.cloud)
     }
-    clouds = _as_written(sheet.text(roles.cloud)) if roles.cloud else None
+    clouds = as_written(sheet.text(roles.cloud)) if roles.cloud else None
     return _labels(path, position, meanings, lines, clouds, columns=further, by_name=by_name)
 
 
@@ -307,53 +306,3 @@ def _unknown_class(place: str, found: str, legend: Legend) -> UcrgError:
     else:
         remedy = suggestion(found, [*legend.names, SKIP])
     return UcrgError(f"{place}: {found[:40]!r} is not a class. {remedy}")
-
-
-def _decimals(values: Array) -> int:
-    """The fewest decimals that hold all the `values`."""
-    slack = 4 * np.spacing(np.abs(values))
-    exact = (d for d in range(_MOST_DECIMALS) if (np.abs(values - values.round(d)) <= slack).all())
-    return next(exact, _MOST_DECIMALS)
-
-
-def _as_written(cells: Array) -> Array:
-    """Without the apostrophe that `label_file_text` puts before what looks like a formula."""
-    marked = tuple(f"'{mark}" for mark in _FORMULA_MARKS)
-    return np.array([cell[1:] if cell.startswith(marked) else cell for cell in cells], object)
-
-
-def label_file_text(
-    clouds: Sequence[str] | Array,
-    position: Array,
-    classes: Sequence[str] | Array,
-    **columns: Sequence[Any] | Array,
-) -> str:
-    """The CSV `cloud,x,y,z,class`, and further `columns` of text or numbers.
-
-    Args:
-        clouds: Each point's cloud, by its name from `cloud_names`.
-        position: (n, 3) in the cloud's own system.
-        classes: Each point's class by name, or "skip", or "".
-    """
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    def text(values: Sequence[Any] | Array) -> pa.Array:
-        if np.asarray(values[:1]).dtype.kind in "iuf":
-            return pa.array(values).cast(pa.string())
-        distinct = pa.array(values, pa.string()).dictionary_encode()
-        cells = [_as_cell(cell) for cell in distinct.dictionary.to_pylist()]
-        return pa.array(cells, pa.string()).take(distinct.indices)
-
-    header = ",".join(["cloud", "x", "y", "z", "class", *columns]) + "\n"
-    if not len(position):
-        return header
-    axes = [own.round(_decimals(own)) for own in np.asarray(position, np.float64).T]
-    cells = map(text, [clouds, *axes, classes, *columns.values()])
-    return header + "\n".join(pc.binary_join_element_wise(*cells, ",").to_pylist()) + "\n"
-
-
-def _as_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = f"'{text}" if text.lstrip().startswith(_FORMULA_MARKS) else text
-    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n') else text

@@ -15,7 +15,7 @@ from ucrg.engine.runner import Decided
 from ucrg.evaluate.summary import LabelsUsed
 from ucrg.geometry.patches import thinned_patches
 from ucrg.geometry.spacing import spacing_of
-from ucrg.io.labels import label_file_text
+from ucrg.io.label_text import label_file_text
 from ucrg.study.paths import files_matching
 from ucrg.study.study import Study
 

@@ -14,7 +14,7 @@ from ucrg.engine.shared_points import SharedPoints
 from ucrg.evaluate.sampling import Sample, Sampler, cells_of
 from ucrg.io.base import Chunk
 from ucrg.io.check_codes import CHECK_COLUMN, CheckCode, short_digest
-from ucrg.io.labels import label_file_text
+from ucrg.io.label_text import label_file_text
 from ucrg.jobs.finished_map import FinishedMap, at_rows, numbered
 
 
