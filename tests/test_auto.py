@@ -142,6 +142,14 @@ class TestAttributes:
         assert missing > by_geometry_alone() - 0.04
         assert not model.fusion.fuser.shares_decisions
 
+    @pytest.mark.parametrize("attribute", ["intensity", "returns", "colour"])
+    def test_points_with_and_without_them_do_not_mislead_each_other(self, attribute):
+        model = ucrg.fit({}, CAL.labels, xyz=CAL.xyz, fields=recorded(CAL, attribute))
+        whole, has = recorded(QUERY, attribute), np.arange(len(QUERY.labels)) % 2 == 0
+        merged = {name: values * has for name, values in whole.items()}
+        every, none, some = (model.predict({}, QUERY.xyz, fields=f) for f in (whole, None, merged))
+        assert (some == every)[has].mean() > 0.97 and (some == none)[~has].all()
+
     def test_a_cloud_that_lacks_them_is_named(self, study, out, tmp_path):
         for name, made in (("cal", CAL), ("q1", QUERY)):
             fields = recorded(made, "intensity") | {"classification": CODES[made.labels]}

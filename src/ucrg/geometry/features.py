@@ -35,10 +35,10 @@ class Surroundings:
         """Fill (neighbourhoods, K, N) `out` with mean class shares, if the values begin so."""
         _shares(self._values, self.sizes, _LOG_SIZES, out)
 
-    def means(self, level: int, first: int = 0) -> Array:
-        """(C, N) the mean values at one level, from the column `first` on."""
+    def means(self, level: int, first: int = 0, count: int | None = None) -> Array:
+        """(C, N) the mean values at one level, of `count` columns from `first` on."""
         sums = self._values[level]
-        return sums[1 + first :] / np.maximum(sums[0], np.float32(1e-9))
+        return sums[1 + first :][:count] / np.maximum(sums[0], np.float32(1e-9))
 
     def shapes(self, levels: int, out: Array) -> None:
         """Fill (`shape_count`, N) `out` from the finest `levels`."""

@@ -1,6 +1,7 @@
 """Features from what a scanner records beside position: intensity, returns and colour.
 
-None depends on a scanner's units, and all are constant where a cloud lacks the fields.
+None depends on a scanner's units, and all are constant at a point that lacks the fields, which
+are zero there.
 """
 
 from collections.abc import Collection, Mapping
@@ -41,34 +42,49 @@ def are_local(attributes: Collection[Attribute]) -> list[bool]:
     return [row < 4 for own in attributes for row in range(2 if own == "intensity" else 6)]
 
 
+def channel_count(attributes: Collection[Attribute]) -> int:
+    return sum(3 if attribute == "intensity" else 2 for attribute in attributes)
+
+
 def channels(attributes: Collection[Attribute], fields: Mapping[str, Array]) -> list[Array]:
-    """Two (N,) values for each attribute, to be averaged over neighbourhoods."""
-    found: list[Array] = []
-    for attribute in attributes:
-        own = [fields[name] for name in FIELDS[attribute]]
-        if attribute == "intensity":
-            found += [level := np.arcsinh(own[0]), level * level]
-        elif attribute == "returns":
-            is_missing = own[1] == 0  # Which must not look like a single return.
-            found += [1.0 * (own[1] > 1) - is_missing, (own[0] > 0) & (own[0] < own[1])]
-        else:
-            total = np.maximum(np.abs(own).sum(axis=0), np.float32(1e-6))
-            found += [(own[0] - own[1]) / total, (own[2] - own[1]) / total]
-    return [values.astype(np.float32) for values in found]
+    """`channel_count` (N,) values, to be averaged over neighbourhoods."""
+    return [values for attribute in attributes for values in _channels(attribute, fields)]
 
 
 def features(
     attributes: Collection[Attribute], fields: Mapping[str, Array], around: Surroundings, first: int
 ) -> list[Array]:
     """`feature_count` (N,) rows, where the `channels` are the values from `first` on."""
-    own, rows = channels(attributes, fields), list[Array]()
-    for number, attribute in enumerate(attributes):
-        at = 2 * number
-        near = around.means(_NEAR, first + at)[:2]
-        if attribute == "intensity":  # Against that of the surroundings, since scanners differ.
-            mean, square = around.means(_WIDEST, first + at)[:2]
-            spread = np.sqrt(np.maximum(square - mean * mean, 0)) + np.float32(0.02)
-            rows += [(own[at] - mean) / spread, (near[0] - mean) / spread]
+    rows = list[Array]()
+    for attribute in attributes:
+        own = _channels(attribute, fields)
+        if attribute == "intensity":
+            found, if_missing = _relative(own[0], around, first), [own[0]] * 2
         else:
-            rows += [*own[at : at + 2], *near, *around.means(_WIDE, first + at)[:2]]
+            means = [*around.means(_NEAR, first, 2), *around.means(_WIDE, first, 2)]
+            found, if_missing = [*own, *means], own * 3
+        has = np.any([fields[name] for name in FIELDS[attribute]], axis=0)
+        rows += found if has.all() else [*np.where(has, found, if_missing)]
+        first += len(own)
     return rows
+
+
+def _relative(level: Array, around: Surroundings, first: int) -> list[Array]:
+    """A point's intensity and its nearest's, against their surroundings', since scanners differ."""
+    near, wide = around.means(_NEAR, first, 3), around.means(_WIDEST, first, 3)
+    (close, _), (mean, square) = (own[:2] / (own[2] + np.float32(1e-9)) for own in (near, wide))
+    spread = np.sqrt(np.maximum(square - mean * mean, 0)) + np.float32(0.02)
+    return [(level - mean) / spread, (close - mean) / spread]
+
+
+def _channels(attribute: Attribute, fields: Mapping[str, Array]) -> list[Array]:
+    own = [fields[name] for name in FIELDS[attribute]]
+    if attribute == "intensity":
+        found = [level := np.arcsinh(own[0]), level * level, own[0] != 0]  # The last: has any.
+    elif attribute == "returns":
+        is_missing = own[1] == 0  # Which must not look like a single return.
+        found = [1.0 * (own[1] > 1) - is_missing, (own[0] > 0) & (own[0] < own[1])]
+    else:
+        total = np.maximum(np.abs(own).sum(axis=0), np.float32(1e-6))
+        found = [(own[0] - own[1]) / total, (own[2] - own[1]) / total]
+    return [values.astype(np.float32) for values in found]

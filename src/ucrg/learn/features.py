@@ -91,7 +91,8 @@ class Context:
     ) -> None:
         self._scales, self._class_count = scales, class_count
         finer = int(scales.texture)  # Voxels of half the size show the shape within the finest.
-        sums = VoxelSums(scales.voxel / 2**finer, class_count + 2 * len(scales.attributes))
+        self._width = class_count + attributes.channel_count(scales.attributes)
+        sums = VoxelSums(scales.voxel / 2**finer, self._width)
         for points, scores in pieces:
             recorded = attributes.channels(scales.attributes, points.fields)
             values = np.column_stack([scores, *recorded]) if recorded else scores
@@ -122,8 +123,7 @@ class Context:
         around.shapes(scales.shape_levels, out[1:end])
         rows = attributes.features(scales.attributes, points.fields, around, k)
         if self._texture:
-            last = k + 2 * len(scales.attributes)
-            density = [around.means(level, last)[0] for level in range(LEVELS)]
+            density = [around.means(level, self._width, 1)[0] for level in range(LEVELS)]
             spread(self._texture.at(places), place_of, out[end : end + TEXTURE_COUNT])
             steps = [density[fine] - density[coarse] for fine, coarse in _DENSITY_STEPS]
             rows, end = [*steps, *rows, density[2] + around.sizes[2]], end + TEXTURE_COUNT
