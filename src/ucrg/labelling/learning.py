@@ -20,7 +20,7 @@ _PATCH = 1.5  # Voxels. Answers of one class that are closer than this say much 
 FEW_ANSWERS = 200
 """Up to this many in a cloud, none is thinned out."""
 _MOST = 10_000
-_FOLDS, _DOUBTFUL, _BLOCK = 5, 0.1, 4000
+_FOLDS, _DOUBTFUL, _SELDOM, _BLOCK = 5, 0.1, 0.05, 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +86,15 @@ class Learning:
         given = self.classes[rows]
         likelihood = scores[given, np.arange(len(rows))]
         is_known = np.bincount(given, minlength=k)[given] >= _FOLDS  # A new class is no error.
-        # Asked points are close calls between two classes, so a third needs less to be doubted.
-        is_third = (scores > likelihood).sum(axis=0) >= 2
-        limit = np.where(is_third, 2 * _DOUBTFUL, _DOUBTFUL)
+        # Asked points are close calls. Between classes that are seldom mistaken for each other,
+        # it takes less to doubt an answer.
+        suggested = scores.argmax(axis=0)
+        pairs = suggested * k + given
+        alike, others = (np.bincount(own)[own] - 1 for own in (pairs, suggested))
+        limit = np.where(alike <= _SELDOM * others, 2 * _DOUBTFUL, _DOUBTFUL)
         found = np.flatnonzero((likelihood < limit) & (scores.max(axis=0) > 0.6) & is_known)
         found = found[np.argsort(likelihood[found])]
-        return rows[found], scores[:, found].argmax(axis=0), scores[:, found].max(axis=0)
+        return rows[found], suggested[found], scores[:, found].max(axis=0)
 
     @cached_property
     def _answered(self) -> Array:
