@@ -1,7 +1,9 @@
 """Time every command, method and format beside its baseline, and print Markdown tables."""
 
 import argparse
+import compileall
 
+import ucrg
 from benchmarks import data, files, in_memory, jobs, page, surveys
 
 GROUPS = {
@@ -22,6 +24,7 @@ if unknown := {*arguments.groups} - {*GROUPS}:
     parser.error(f"there is no group {', '.join(unknown)}")
 if not data.SHARED.is_dir():
     parser.exit(message=f"Skipped: no data in {data.SHARED}. Set UCRG_DATA.\n")
+compileall.compile_dir(ucrg.__path__[0], quiet=1)  # As pip has done for the baselines.
 data.WORK.mkdir(parents=True, exist_ok=True)
 for name in arguments.groups or GROUPS:
     GROUPS[name](arguments.scale)

@@ -1,5 +1,6 @@
 """The `ucrg` command: the only code that prints or exits. Each command imports its job when run."""
 
+import atexit
 import gc
 import os
 import signal
@@ -48,4 +49,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as for Ctrl-C.
     limit_heaps(os.cpu_count() or 1)
     gc.set_threshold(50_000)  # Imports and compiling make many objects, and little garbage.
+    atexit.register(gc.freeze)  # Spares the exit a last search of those for garbage.
     app(prog_name="ucrg")

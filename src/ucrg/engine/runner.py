@@ -1,5 +1,6 @@
 """Running a rule over one cloud of any size, in any point order."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,7 +23,8 @@ from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import SAMPLED, Regions
 from ucrg.io.base import CHUNK, Chunk
 
-REGION_POINTS, REGION_VALUES = 1_050_000, 24_000_000
+REGION_POINTS, REGION_VALUES = 700_000, 16_000_000
+_SLACK = 1.02  # A cut is never quite exact.
 
 Decided = Iterator[tuple[Chunk, Decision, Array]]
 """Each chunk of a cloud, with its decision and the sources' (M, N) votes."""
@@ -53,9 +55,10 @@ class Runner:
             return
         else:
             batches, decide = self._in_memory(list(batches))
-        for chunk, points in batches:
-            yield chunk, decide(points), points.votes
-            self.task.advance(len(points))
+        with ahead(batches) as read:
+            for chunk, points in read:
+                yield chunk, decide(points), points.votes
+                self.task.advance(len(points))
 
     def described(self, rows: Array, describe: Describer) -> tuple[Array, Array, Points, Array]:
         """Of the rising `rows`, those that are no noise: with their coordinates as the file has
@@ -87,8 +90,7 @@ class Runner:
 
     @property
     def _limit(self) -> int:
-        limit = min(REGION_POINTS, REGION_VALUES // self.width)
-        return limit * 2 // 3 if self.rule.grain else limit  # It holds all that it thins to.
+        return min(REGION_POINTS, REGION_VALUES // self.width)
 
     def _in_memory(
         self, batches: list[tuple[Chunk, Points]]
@@ -133,12 +135,17 @@ class Runner:
 
     def _planned(self, chunks: Iterable[Points], folder: Path) -> tuple[Regions, Iterable[Piece]]:
         """Regions that fit in memory, and the pieces to be sorted into them."""
-        count, narrowest = self.reader.scan.file.count, self.rule.reach / 2
+        count = self.reader.scan.file.count
         if self.rule.grain:
             thinned = ThinnedCloud(folder, chunks, self.rule.grain, count)
-            return Regions(thinned.sample, self._limit / thinned.step, narrowest), thinned.pieces()
+            return self._regions(thinned.sample, thinned.step), thinned.pieces()
         step = count // SAMPLED + 1
-        return Regions(self._sample(step), self._limit / step, narrowest), map(Piece, chunks)
+        return self._regions(self._sample(step), step), map(Piece, chunks)
+
+    def _regions(self, sample: Array, step: int) -> Regions:
+        """An even number, since they are decided two at a time."""
+        pairs = max(math.ceil(len(sample) * step / (2 * self._limit)), 1)
+        return Regions(sample, _SLACK * len(sample) / (2 * pairs), self.rule.reach / 2)
 
     def _sample(self, step: int) -> Array:
         """The coordinates of one point in every `step`, which are the same at any chunk size."""
