@@ -11,6 +11,7 @@ from benchmarks import baselines, data
 from benchmarks.measure import Cost, count, heading, process, row, timed
 from ucrg.core.labelled import LabelledPoints
 from ucrg.core.points import Points
+from ucrg.learn.examples import Examples
 from ucrg.learn.trees import train_trees
 
 
@@ -126,12 +127,11 @@ def trees(scale):
     scores, labels = data.arrays(points)
     rows = np.hstack([*scores.values(), baselines.forest_features(data.coordinates(points))])
     columns, known = np.ascontiguousarray(rows.T), np.flatnonzero(labels >= 0)[::10]
+    examples = Examples(columns[:, known], labels[known], np.ones(len(known)))
     boosters, train = [], lightgbm.train
     for rounds, leaves in ((50, 16), (120, 32)):
         with mock.patch("lightgbm.train", lambda *a: boosters.append(train(*a)) or boosters[-1]):
-            grown = train_trees(
-                columns[:, known], labels[known], 4, rounds=rounds, leaves=leaves, rate=0.1
-            )
+            grown = train_trees(examples, 4, rounds=rounds, leaves=leaves, rate=0.1)
         found = []
         ours = timed(lambda: found.append(grown.logits(columns).T))
         theirs = timed(
