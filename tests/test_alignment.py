@@ -31,6 +31,16 @@ CAL, QUERY = plot(0), plot(1)
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(params=["in memory", "on disk"])
+def _held(request, monkeypatch):
+    if request.param == "on disk":
+        monkeypatch.setattr("ucrg.align.matching.matchers.MOST_IN_MEMORY", 0)
+        monkeypatch.setattr("ucrg.align.matching.on_disk.REGION_POINTS", 700)
+
+
+held_either_way = pytest.mark.usefixtures("_held")
+
+
 def matched(folder, cloud, source, keys="", dtype="f8", size=500_000):
     """The source row that each cloud point takes, or -1; and how they were matched."""
     path = write_las(folder / "clouds/cal.laz", cloud)
@@ -53,6 +63,7 @@ def test_float32_at_utm_size_is_matched_by_row(tmp_path):
 
 
 @pytest.mark.parametrize("size", [500_000, 613])
+@held_either_way
 def test_equal_counts_prove_nothing(tmp_path, size, monkeypatch):
     monkeypatch.setattr("ucrg.io.base.HEAD", 1000)
     order = np.arange(len(CAL.xyz))
@@ -61,12 +72,14 @@ def test_equal_counts_prove_nothing(tmp_path, size, monkeypatch):
     assert matching.by == "nearest point" and (order[rows] == np.arange(len(order))).all()
 
 
+@held_either_way
 def test_close_neighbours_that_swapped_rows_are_not_taken_for_rounding(tmp_path):
     xyz = np.repeat(CAL.xyz[:500], 2, axis=0) + np.tile([[0, 0, 0], [0, 0.02, 0]], (500, 1))
     rows, _ = matched(tmp_path, xyz, xyz[np.arange(1000) ^ 1])
     assert (rows == np.arange(1000) ^ 1).all()
 
 
+@held_either_way
 def test_voxel_centres_cover_their_points_and_no_others(tmp_path):
     xyz = np.random.default_rng(0).random((1000, 3)) * 7 + UTM
     corner = (xyz - UTM < 4).all(axis=1)
@@ -113,6 +126,7 @@ def test_a_centred_export_is_matched_like_one_left_in_place(tmp_path, origin, th
 
 @pytest.mark.parametrize("origin", ORIGINS)
 @pytest.mark.parametrize("placed", ["where it is", "on top", "on top, thinned", "on top, as many"])
+@held_either_way
 def test_a_source_from_another_plot_is_refused(tmp_path, origin, placed):
     xyz, other = clouds(origin)
     if placed != "where it is":
@@ -122,6 +136,7 @@ def test_a_source_from_another_plot_is_refused(tmp_path, origin, placed):
         matched(tmp_path, xyz[:count], other[: count : 5 if "thinned" in placed else 1])
 
 
+@held_either_way
 def test_a_cloud_thinner_than_its_source(tmp_path):
     rows, _ = matched(tmp_path, CAL.xyz[::9], CAL.xyz)
     assert (rows == np.arange(0, len(CAL.xyz), 9)).all()
@@ -130,6 +145,7 @@ def test_a_cloud_thinner_than_its_source(tmp_path):
 @pytest.mark.parametrize(
     "keys", ["offset = [600000, 6600000, 100]", 'offset = "{name}_offsets.npy"']
 )
+@held_either_way
 def test_a_stated_offset_is_used_and_verified(tmp_path, keys):
     np.save(tmp_path / "cal_offsets.npy", UTM)
     assert matched(tmp_path, CAL.xyz, CAL.xyz[::2] - UTM, keys)[1].shift == tuple(UTM)
@@ -137,12 +153,37 @@ def test_a_stated_offset_is_used_and_verified(tmp_path, keys):
         matched(tmp_path, CAL.xyz, CAL.xyz - UTM + (0, 50, 0), keys)
 
 
+@held_either_way
 def test_no_point_is_matched_beyond_a_stated_reach(tmp_path):
     rows, _ = matched(tmp_path, CAL.xyz, CAL.xyz[::2], "max_distance = 0.002")
     assert (rows[::2] >= 0).all() and (rows[1::2] == -1).all()
 
 
 FINE = [(0,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("size", [500_000, 613])
+def test_a_large_source_is_matched_in_regions_as_it_is_whole(tmp_path, monkeypatch, size):
+    """It is thinned and shuffled, with duplicates, gaps and a point that has no position."""
+    rng = np.random.default_rng(0)
+    source = np.vstack([rng.choice(CAL.xyz, 3000) + rng.normal(0, 1e-4, 3), [[np.nan] * 3]])
+    whole, _ = matched(tmp_path, CAL.xyz, source, "max_distance = 0.4")
+    monkeypatch.setattr("ucrg.align.matching.matchers.MOST_IN_MEMORY", 0)
+    monkeypatch.setattr("ucrg.align.matching.on_disk.REGION_POINTS", 200)
+    monkeypatch.setattr("ucrg.align.matching.matchers.find_shift", None)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    in_regions, _ = matched(tmp_path, CAL.xyz, source, "max_distance = 0.4", size=size)
+    assert (in_regions == whole).all() and 0 < (whole < 0).mean() < 0.5
+    assert not any(scratch.iterdir())
+
+
+@held_either_way
+def test_a_centred_source_of_any_size_is_moved_back(tmp_path):
+    source = CAL.xyz[::2]
+    rows, matching = matched(tmp_path, CAL.xyz, source - source.mean(axis=0))
+    assert matching.shift == pytest.approx(source.mean(axis=0), abs=0.002, rel=0)
+    assert (rows[::2] == np.arange(len(source))).all()
 
 
 def test_a_coarse_class_is_divided_as_the_finer_sources_divide_it():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from operator import methodcaller
+from pathlib import Path
 
 import numpy as np
 
@@ -62,12 +63,18 @@ class Aligned:
                 )
 
     def batches(
-        self, size: int = CHUNK, located: bool = False, watcher: Watcher | None = None
+        self,
+        size: int = CHUNK,
+        located: bool = False,
+        watcher: Watcher | None = None,
+        scratch: Path | None = None,
     ) -> Iterator[tuple[Chunk, Points]]:
         """Each chunk of the cloud with its points, which have coordinates if `located`."""
         decoders = {name: source_file.decoder for name, source_file in self.files.items()}
         matchers = {
-            name: Matcher(self.scan, f.decoder.layout, f.offset, f.decoder.spec.max_distance, size)
+            name: Matcher(
+                self.scan, f.decoder.layout, f.offset, f.decoder.spec.max_distance, size, scratch
+            )
             for name, f in self.files.items()
         }
         matched = any(matcher.needs_coordinates for matcher in matchers.values())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -68,9 +69,10 @@ class CloudReader:
         return Reference(self.scan.file, self.cloud.label_field, self.noise)
 
     def batches(
-        self, size: int = CHUNK, watcher: Watcher | None = None
+        self, size: int = CHUNK, watcher: Watcher | None = None, scratch: Path | None = None
     ) -> Iterator[tuple[Chunk, Points]]:
-        for chunk, points in self.aligned.batches(size, self._coordinates, watcher):
+        """A large source that is matched by nearest point takes space in `scratch`."""
+        for chunk, points in self.aligned.batches(size, self._coordinates, watcher, scratch):
             if not self._coordinates:
                 yield chunk, points
                 continue

@@ -14,11 +14,11 @@ from ucrg.core.arrays import Array, has_position
 from ucrg.core.kernels import ahead
 from ucrg.core.points import Points
 from ucrg.core.progress import Progress
-from ucrg.engine.scratch import to_records
 from ucrg.geometry.heights import fill_heights
 from ucrg.geometry.terrain import Terrain
 from ucrg.geometry.voxels import spatial_order
 from ucrg.io.atomic import replacing
+from ucrg.io.scratch import to_records
 
 _BLOCK, _BATCH = 1024, 1_000_000  # Points.
 _CELL = 0.01  # Metres, for the order of the points.

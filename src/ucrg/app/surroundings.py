@@ -23,9 +23,9 @@ from ucrg.core.progress import SILENT, Progress
 from ucrg.core.reading import Reading
 from ucrg.engine.footprints import bounding_box
 from ucrg.engine.ledger import digest, stamp
-from ucrg.engine.scratch import to_columns
 from ucrg.geometry.regions import near
 from ucrg.io.atomic import replacing
+from ucrg.io.scratch import to_columns
 from ucrg.learn.attributes import ALL_FIELDS
 
 MOST_BYTES = 10 << 30

@@ -47,7 +47,7 @@ class Runner:
     keep_scores: bool = True
 
     def decisions(self) -> Decided:
-        batches, rule = self.reader.batches(self.size), self.rule
+        batches, rule = self.reader.batches(self.size, scratch=self.task.scratch), self.rule
         if not (rule.reach or rule.needs_height):
             decide = rule.prepare(())
         elif self.reader.scan.file.count > self._limit:
@@ -77,7 +77,7 @@ class Runner:
                 self.task.advance(len(chunk))
                 yield points
 
-        pieces = noting(self.reader.batches(self.size))
+        pieces = noting(self.reader.batches(self.size, scratch=self.task.scratch))
         if self.reader.scan.file.count > self._limit:
             with self._spilled(pieces) as cloud:
                 features = cloud.describe(wanted := Points.join(parts), describe)

@@ -18,12 +18,12 @@ from ucrg.core.arrays import Array
 from ucrg.core.kernels import map_threads
 from ucrg.core.points import Points
 from ucrg.core.rule import Decider, LocalRule
-from ucrg.engine.scratch import ColumnFiles
 from ucrg.engine.thinned import Piece
 from ucrg.engine.tiles import Margin
 from ucrg.geometry.heights import terrain_of, with_height
 from ucrg.geometry.regions import Regions, near, within_boxes
 from ucrg.geometry.terrain import Terrain
+from ucrg.io.scratch import ColumnFiles
 
 Results = Callable[[Decider, Points], Mapping[str, Array]]
 """Decides a batch, and gives the columns that are to be kept of that."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from ucrg.core.arrays import Array, finite
 from ucrg.core.points import Points
-from ucrg.engine.scratch import ColumnFiles
 from ucrg.geometry.regions import SAMPLED
 from ucrg.geometry.terrain import Terrain
 from ucrg.geometry.thinning import thinned
+from ucrg.io.scratch import ColumnFiles
 
 
 @dataclass(frozen=True)

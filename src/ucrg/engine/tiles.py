@@ -9,11 +9,11 @@ import numpy as np
 from ucrg.align.reader import CloudReader
 from ucrg.core.arrays import Array
 from ucrg.core.points import Points
-from ucrg.engine.scratch import to_columns, to_records
 from ucrg.geometry.regions import within_boxes
 from ucrg.geometry.terrain import Terrain
 from ucrg.io.atomic import replacing
 from ucrg.io.npy import PARSING_HEADER
+from ucrg.io.scratch import to_columns, to_records
 
 _JOINED_ROWS = 100_000
 
@@ -30,7 +30,7 @@ def write_edge(path: Path, reader: CloudReader, neighbours: Array, reach: float)
     """Save a tile's points near the (B, 2, 2) boxes of its `neighbours`, and then its ground."""
     terrain = Terrain()
     with replacing(path, durable=False) as out:
-        for _, points in reader.batches():
+        for _, points in reader.batches(scratch=path.parent):
             xyz = points.coordinates
             if reader.height:
                 terrain.add(xyz.compress(within_boxes(xyz, neighbours, reach + Terrain.REACH), 0))

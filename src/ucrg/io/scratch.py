@@ -1,4 +1,4 @@
-"""Named columns in the scratch files of regions and tiles."""
+"""Named columns in the scratch files of regions, tiles and large sources."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
