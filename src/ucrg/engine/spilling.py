@@ -7,7 +7,7 @@ cloud. The terrain is worked out for a few at a time, so nothing in memory grows
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -15,7 +15,7 @@ from threading import Lock
 import numpy as np
 
 from ucrg.core.arrays import Array
-from ucrg.core.kernels import map_threads
+from ucrg.core.kernels import Result, map_threads
 from ucrg.core.points import Points
 from ucrg.core.rule import Decider, LocalRule
 from ucrg.engine.thinned import Piece
@@ -42,9 +42,6 @@ class SpilledCloud:
         )
         self._shares: deque[tuple[int, dict[int, int]]] = deque()
         """For each piece, its number of points, and how many rows it gave to each region."""
-        self._runs: list[range] = []
-        """For each region, those that share its terrain."""
-        self._lock, self._terrain_of_run = Lock(), lru_cache(2)(self._fitted_terrain)
         for points in margin.points:
             for region, rows in regions.members(points.coordinates, rule.reach):
                 self._near.append(region, _counted(points, rule).columns, rows)
@@ -71,22 +68,17 @@ class SpilledCloud:
 
     def describe(self, wanted: Points, describe: Describer) -> Array:
         """In place of deciding: what `describe` gives for some of the points that were added."""
-        self._save_grounds()
+        members = dict(self._regions.members(wanted.coordinates))
 
-        def described(member: tuple[int, Array]) -> Array:
-            region, rows = member
-            terrain = partial(self._terrain_around, region)
-            return describe(self._context(region), with_height(wanted.take(rows), terrain))
+        def described(region: int, terrain: Callable[[], Terrain]) -> Array:
+            points = with_height(wanted.take(members[region]), terrain)
+            return describe(self._context(region), points)
 
-        members = list(self._regions.members(wanted.coordinates))
-        order = np.argsort(np.concatenate([rows for _, rows in members]))
-        return np.hstack(map_threads(described, members, limit=2)).take(order, axis=1)
+        order = np.argsort(np.concatenate([*members.values()]))
+        return np.hstack(self._map(described, [*members])).take(order, axis=1)
 
     def decide(self, results: Results) -> None:
-        self._save_grounds()
-        # Two at a time, since taking a region in keeps only one core busy.
-        map_threads(partial(self._decide, results), self._own.tables, limit=2)
-        self._terrain_of_run.cache_clear()
+        self._map(partial(self._decide, results), self._own.tables)
 
     def next_results(self) -> dict[str, Array]:
         """A region's results are in the cloud's order, so a piece takes the next few of each."""
@@ -98,14 +90,26 @@ class SpilledCloud:
     def _context(self, region: int) -> Iterator[Points]:
         return map(Points.of_columns, chain(self._own.all(region), self._near.all(region)))
 
-    def _save_grounds(self) -> None:
+    def _map(
+        self, work: Callable[[int, Callable[[], Terrain]], Result], regions: list[int]
+    ) -> list[Result]:
+        """Two regions at a time, since taking one in keeps only one core busy."""
         if self._rule.needs_height:
             map_threads(self._save_ground, {*self._own.tables, *self._low.tables}, limit=4)
-            self._runs = self._sharing_terrain()
+        lock, runs = Lock(), self._sharing_terrain()
+        fits = {run: cache(partial(self._fitted_terrain, run)) for run in runs}
+        waiting = {region: fits[runs[region]] for region in regions}
+        fits.clear()  # So that a terrain is freed with its last region.
+
+        def terrain(fit: Callable[[], Terrain]) -> Terrain:
+            with lock:
+                return fit()
+
+        return map_threads(lambda r: work(r, partial(terrain, waiting.pop(r))), regions, limit=2)
 
     def _sharing_terrain(self) -> list[range]:
-        """A terrain's margin is wide, so regions in a row, which lie together, share one. It takes
-        no more low points than a region has points."""
+        """For each region, those that share its terrain, since a terrain's margin is wide. They lie
+        together, and have no more low points than a region has points."""
         regions, runs = range(self._regions.count), list[range]()
         most = max(map(self._own.count, regions))
         while (first := len(runs)) < len(regions):
@@ -118,10 +122,6 @@ class SpilledCloud:
         pieces = chain(self._low.all(region), self._own.all(region, ["xyz"]))
         self._ground.append(region, {"xyz": terrain_of(own["xyz"] for own in pieces).low_points()})
 
-    def _terrain_around(self, region: int) -> Terrain:
-        with self._lock:
-            return self._terrain_of_run(self._runs[region])
-
     def _fitted_terrain(self, run: range) -> Terrain:
         boxes, margin = self._regions.boxes, self._rule.reach + Terrain.REACH
         own = [boxes[region] for region in run]
@@ -132,8 +132,7 @@ class SpilledCloud:
         terrain.fit()
         return terrain
 
-    def _decide(self, results: Results, region: int) -> None:
-        terrain = partial(self._terrain_around, region)
+    def _decide(self, results: Results, region: int, terrain: Callable[[], Terrain]) -> None:
         heights: list[Array | None] = []
 
         def in_context(points: Points) -> Points:

@@ -63,6 +63,7 @@ class Terrain:
         surface = _first_surface(few, grids(_COARSEST))
         for size in _SQUARES:
             surface = _refined(surface, few if size >= 4 else every, grids(size))
+        surface.grid.around.cache_clear()  # Heights need only a small part of it.
         return surface
 
 
