@@ -126,7 +126,6 @@ def test_a_centred_export_is_matched_like_one_left_in_place(tmp_path, origin, th
 
 @pytest.mark.parametrize("origin", ORIGINS)
 @pytest.mark.parametrize("placed", ["where it is", "on top", "on top, thinned", "on top, as many"])
-@held_either_way
 def test_a_source_from_another_plot_is_refused(tmp_path, origin, placed):
     xyz, other = clouds(origin)
     if placed != "where it is":
@@ -184,6 +183,12 @@ def test_a_centred_source_of_any_size_is_moved_back(tmp_path):
     rows, matching = matched(tmp_path, CAL.xyz, source - source.mean(axis=0))
     assert matching.shift == pytest.approx(source.mean(axis=0), abs=0.002, rel=0)
     assert (rows[::2] == np.arange(len(source))).all()
+
+
+@held_either_way
+def test_a_source_of_any_size_is_refused_for_another_plot(tmp_path):
+    with pytest.raises(ucrg.UcrgError, match="does not match its cloud"):
+        matched(tmp_path, CAL.xyz, QUERY.xyz[::2], "offset = [0, 0, 1]")
 
 
 def test_a_coarse_class_is_divided_as_the_finer_sources_divide_it():

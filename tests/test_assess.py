@@ -185,7 +185,7 @@ def test_small_chunks_change_nothing(job, monkeypatch):
     expected, chunks = ucrg.assess(job / "out", job / "checks.csv"), PointFile.chunks
     monkeypatch.setattr(PointFile, "chunks", lambda file, size=0: chunks(file, 90))
     assert read(ucrg.sample(job / "out", 300, job / "again.csv")) == read(job / "empty.csv")
-    monkeypatch.setattr(CloudReader.batches, "__defaults__", (90, None))
+    monkeypatch.setattr(CloudReader.batches, "__defaults__", (90, None, None))
     assert ucrg.assess(job / "out", job / "checks.csv") == expected
 
 
