@@ -1,4 +1,4 @@
-"""Timing calls and commands, and printing the rows of docs/speed.md."""
+"""Timing calls and commands, and printing rows as docs/speed.md has them."""
 
 import json
 import subprocess
