@@ -1,6 +1,7 @@
 """Arrays and clouds in memory give what files give. Wrong ones are refused in Python terms."""
 
 import io
+import json
 import re
 import sys
 
@@ -124,6 +125,18 @@ def test_a_stated_unit_and_axis_are_used(clouds, tmp_path):
         fitted.predict(ucrg.Cloud(turned, up="y"))
     stated = fitted.predict(ucrg.Cloud(turned, unit="mm", up="y"))
     assert (stated == fitted.predict(upright)).mean() > 0.999
+
+
+def test_a_saved_model_keeps_all_that_was_said_of_a_source(tmp_path):
+    cloud = laspy.read(write_las(tmp_path / "cloud.las", CAL.xyz))
+    ground = laspy.read(write_las(tmp_path / "ground.las", CAL.xyz[CAL.labels == 0]))
+    sources = {"ground": Source(ground, holds_only="ground"), **CAL.scores}
+    fitted = ucrg.fit(sources, CAL.labels, "equal", xyz=cloud, classes=CLASSES)
+    fitted.save(path := tmp_path / "model.json")
+    saved, loaded = json.loads(path.read_text())["declared"]["ground"], ucrg.load(path)
+    assert saved.keys() == fitted.declared["ground"].model_dump().keys()
+    given = {"ground": ground, **CAL.scores}
+    assert np.array_equal(loaded.predict(given, cloud), fitted.predict(given, cloud))
 
 
 def test_partial_sources_as_arrays_are_those_of_a_study(tmp_path):

@@ -183,6 +183,7 @@ class _Declared(Record):
     offset: tuple[float, float, float] | None
     max_distance: float | None
     in_cloud: bool
+    holds_only: tuple[str, ...] | None = None
 
 
 class SavedModel(Record):
