@@ -79,8 +79,8 @@ class Matcher:
         shift = tuple(self._shift.round(4)) if self._shift.any() else None
         if self._nearest is None:
             return Matching(by="verified row", shift=shift)
-        overlap = self._nearest.overlap()
-        if 2 * self._unmatched > self._cloud.file.count and not overlap.is_match(self._is_subset):
+        overlap, is_most = self._nearest.overlap(), 2 * self._unmatched > self._cloud.file.count
+        if is_most and not overlap.is_match(self._layout.is_subset):
             raise self._source.file.fault(
                 f"it does not match its cloud: {overlap.on_cloud / overlap.source:.0%} of its "
                 "points lie on the cloud's, expected nearly all, and no constant shift mends that. "
@@ -88,10 +88,6 @@ class Matcher:
             )
         reach = round(self._nearest.distances.reach, 4)
         return Matching(by="nearest point", shift=shift, reach=reach)
-
-    @property
-    def _is_subset(self) -> bool:
-        return self._layout.is_subset
 
     def _looked_up(self, source: LocatedFile, xyz: Array) -> Array:
         self._nearest = self._nearest or self._search_in(source)
@@ -106,14 +102,14 @@ class Matcher:
         cloud.require_metric(f"matching it to {name}, whose rows differ,", upright=False)
         slack = float(np.linalg.norm(rounding(cloud.first_points(), source.first_points())))
         reach, missing = self._reach, np.nan
-        if self._is_subset:  # A point is in it or not; lying near one that is says nothing.
+        if self._layout.is_subset:  # A point is in it or not; lying near one that is says nothing.
             reach, missing = reach or slack, 0.0
         measure = partial(Distances.among, rounding=slack, reach=reach)
 
         if source.file.count > MOST_IN_MEMORY:
             queries = map(self._shifted, self._queries(source))
             on_disk = NearestOnDisk(self._pieces(source), missing, measure, queries, self._scratch)
-            if self._knows_shift or on_disk.overlap().is_match(self._is_subset):
+            if self._knows_shift or on_disk.overlap().is_match(self._layout.is_subset):
                 return on_disk
         nearest = Nearest(self._pieces(source), missing, measure)
         if not self._knows_shift:  # Finding one takes the whole source.
